@@ -1,0 +1,1 @@
+"""Backends that hand the computing to other HMM libraries."""

@@ -1,0 +1,97 @@
+"""The interface that engines and adapters share, and look-up by name."""
+
+import importlib
+from typing import NoReturn, cast
+
+from hmmlab.arrays import Floats, Ints
+from hmmlab.errors import HMMError, UnsupportedError
+from hmmlab.model.hmm import HMM
+from hmmlab.model.sequences import Sequences
+from hmmlab.model.statistics import Statistics
+
+ENTRY_POINTS = "hmmlab.backends"
+ENGINES = ("native", "textbook", "exhaustive")
+
+_loaded: dict[str, "Backend"] = {}
+
+
+class Backend:
+    """Answers for checked data. Per-step results cover all sequences end to end.
+
+    A backend overrides what it can do. It raises `UnsupportedError` for a model or data beyond it, and
+    `MissingBackendError` when its library is not installed.
+    """
+
+    name: str
+    detects_impossible = False
+    """Whether decoding, smoothing and learning raise `ImpossibleSequenceError` on data of probability 0."""
+
+    def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:
+        """(N,): log P(x) of each sequence."""
+        self._cannot("the log-likelihood")
+
+    def forward(self, model: HMM, data: Sequences) -> Floats:
+        """(T, K): log P(x[:t+1], state t = i)."""
+        self._cannot("forward variables")
+
+    def backward(self, model: HMM, data: Sequences) -> Floats:
+        """(T, K): log P(x[t+1:] | state t = i)."""
+        self._cannot("backward variables")
+
+    def posteriors(self, model: HMM, data: Sequences) -> Floats:
+        """(T, K): P(state t = i | x)."""
+        self._cannot("posteriors")
+
+    def pairwise_posteriors(self, model: HMM, data: Sequences) -> Floats:
+        """(T - N, K, K): P(state t = i, state t+1 = j | x)."""
+        self._cannot("pairwise posteriors")
+
+    def viterbi(self, model: HMM, data: Sequences) -> tuple[Ints, float | None]:
+        """(T,) states of a best path, and its score; None has the library score it. Adapters give None."""
+        self._cannot("Viterbi paths")
+
+    def em_step(self, model: HMM, data: Sequences) -> tuple[float, HMM]:
+        """The log-likelihood of `model`, and the model after one Baum-Welch update by the backend's own code."""
+        self._cannot("a Baum-Welch update")
+
+    def _cannot(self, what: str) -> NoReturn:
+        raise UnsupportedError(f"{self.name} does not compute {what}")
+
+    def __repr__(self) -> str:
+        return f"<backend {self.name}>"
+
+
+class Engine(Backend):
+    """A backend that does the E-step and leaves the M-step, with its priors and constraints, to the library."""
+
+    detects_impossible = True
+
+    def expectations(self, model: HMM, data: Sequences) -> Statistics:
+        raise NotImplementedError
+
+
+def backend_names() -> list[str]:
+    """Our engines, then every registered adapter, whether or not its library is installed."""
+    from importlib.metadata import entry_points
+
+    return [*ENGINES, *sorted(entry_points(group=ENTRY_POINTS).names)]
+
+
+def get_backend(backend: str | Backend) -> Backend:
+    if isinstance(backend, Backend):
+        return backend
+    if not isinstance(backend, str):
+        raise HMMError(f"backend must be a name or an hl.Backend, not {backend!r}")
+    if backend not in _loaded:
+        _loaded[backend] = _load(backend)
+    return _loaded[backend]
+
+
+def _load(name: str) -> Backend:
+    if name in ENGINES:
+        return cast(Backend, importlib.import_module(f"hmmlab.engines.{name}").ENGINE)
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINTS, name=name):
+        return cast(Backend, entry.load())
+    raise HMMError(f"backend {name!r} is unknown; choose from {', '.join(backend_names())}")

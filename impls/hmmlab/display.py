@@ -1,0 +1,29 @@
+"""Tables for a terminal and for a notebook."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], style: str = "simple") -> str:
+    """`style` is "simple", "html" or "github". Floats get six digits; all else is shown as the text it is."""
+    from tabulate import tabulate
+
+    body = [list(row) for row in rows]
+    numeric = [all(isinstance(row[n], int | float | None) for row in body) for n in range(len(header))]
+    return str(
+        tabulate(
+            [[_text(cell, style) for cell in row] for row in body],
+            [_text(cell, style) for cell in header],
+            tablefmt=style,
+            disable_numparse=True,
+            colalign=["right" if number else "left" for number in numeric] if body else None,
+        )
+    )
+
+
+def _text(cell: Any, style: str) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.6g}"
+    text = "" if cell is None else str(cell)
+    text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return text.replace("|", r"\|") if style == "github" else text

@@ -1,0 +1,104 @@
+"""State paths, and the probability of a given one."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmlab.arrays import Floats, Ints
+from hmmlab.errors import HMMError, ObservationError
+from hmmlab.inference.asking import checked
+from hmmlab.model.hmm import HMM, Chain
+from hmmlab.model.labels import Alphabet
+from hmmlab.model.sequences import Sequences, as_sequences
+
+BLOCK_VALUES = 2**18
+
+
+@dataclass(slots=True, eq=False)
+class Path:
+    """A state for each step."""
+
+    states: Any
+    """(T,) state indices, or a list of them for a list of sequences."""
+    log_prob: float
+    """log P(x, path), summed over sequences; -inf if the model rules the path out."""
+    model: Chain = field(repr=False)
+
+    @property
+    def names(self) -> list[Any]:
+        """`states` as lists of the states' names."""
+        names = np.array(self.model.state_names, dtype=object)
+        if isinstance(self.states, list):
+            return [names[states].tolist() for states in self.states]
+        return list(names[self.states])
+
+    @property
+    def possible(self) -> bool:
+        return self.log_prob > -np.inf
+
+
+@dataclass(frozen=True)
+class PathScore:
+    """Log-probabilities of a given path I and the observations O, summed over sequences."""
+
+    log_prior: float
+    """log P(I)"""
+    log_emission: float
+    """log P(O | I)"""
+
+    @property
+    def log_joint(self) -> float:
+        """log P(O, I)"""
+        return self.log_prior + self.log_emission
+
+
+def score_path(model: HMM, x: Any, states: Any, *, lengths: ArrayLike | None = None) -> PathScore:
+    """P(I), P(O | I) and P(O, I) of the path `states`: names or indices, laid out like `x`."""
+    data = checked(model, x, lengths)
+    path = state_indices(model, states, data)
+    if path.max() == model.n_states:
+        raise HMMError(f"states has no state at position {path.argmax()}; a path needs one at every step")
+    return rescore(model, data, path)
+
+
+def state_indices(chain: Chain, states: Any, data: Sequences) -> Ints:
+    """(T,) indices from names or indices laid out like `data`, with K where a state is missing.
+
+    Integers are indices unless some of the states' names are integers.
+    """
+
+    def encode(values: Any) -> Ints:
+        if values.ndim != 1:
+            raise HMMError(f"states has shape {values.shape}, but must hold one state a step")
+        by_index = values.dtype.kind in "iuf" and all(isinstance(name, str) for name in chain.states or ())
+        return Alphabet(chain.n_states, None if by_index else chain.states, "state").encode(values)
+
+    try:
+        path = as_sequences(encode, states, name="states")
+    except ObservationError as error:
+        raise HMMError(f"states: sequence {error.sequence}, step {error.step}: {error.cause}") from None
+    if len(path.values) != len(data.values):
+        raise HMMError(f"states has {len(path.values)} steps, but x has {len(data.values)}")
+    if path.listed and not np.array_equal(path.offsets, data.offsets):
+        raise HMMError("states and x are cut into sequences of different lengths")
+    return path.values
+
+
+def rescore(model: HMM, data: Sequences, path: Ints) -> PathScore:
+    """`score_path` for checked data and indices."""
+    emitted, size = 0.0, max(BLOCK_VALUES // model.n_states, 1)
+    for begin in range(0, len(path), size):
+        steps = slice(begin, begin + size)
+        emitted += np.take_along_axis(data.log_table(model.emissions, steps), path[steps, None], axis=1).sum()
+    return PathScore(float(log_priors(model, path, data.offsets).sum()), float(emitted))
+
+
+def log_priors(chain: Chain, path: Ints, offsets: Ints) -> Floats:
+    """(N,): log P(path) of each sequence."""
+    start, transitions, end = chain.logs()
+    terms = np.empty(len(path))
+    terms[1:] = transitions[path[:-1], path[1:]]
+    terms[offsets[:-1]] = start[path[offsets[:-1]]]
+    return np.asarray(np.add.reduceat(terms, offsets[:-1]) + end[path[offsets[1:] - 1]])

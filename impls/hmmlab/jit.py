@@ -1,0 +1,75 @@
+"""Compile annotated functions with Numba: on first use, to one signature, cached on disk."""
+
+import contextlib
+import functools
+import inspect
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba import types
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SCALARS = {int: types.intp, float: types.float64, bool: types.boolean}
+
+
+def kernel(function: F) -> F:
+    """Compile `function`, whose arguments are annotated with scalars or the kernel types of `arrays`."""
+    return _on_first_use(function, {"contract"})
+
+
+def summing_kernel(function: F) -> F:
+    """Like `kernel`, and sums may be reordered so that they vectorise. Infinities and NaN still work."""
+    return _on_first_use(function, {"contract", "reassoc", "nsz"})
+
+
+def helper(function: F) -> F:
+    """Let kernels call `function`. It is inlined and must not allocate."""
+    return cast(F, register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function))
+
+
+def _on_first_use(function: F, fastmath: set[str]) -> F:
+    compiled = None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            compiled = _compile(function, fastmath)
+        return compiled(*arguments)
+
+    return cast(F, call)
+
+
+def _compile(function: Callable[..., Any], fastmath: set[str]) -> Any:
+    # Numba names cache files and symbols after the function. Closures over other constants need names of
+    # their own, and so does a kernel whose helpers, in files that Numba does not watch, have changed.
+    constants = "".join(f"_{cell.cell_contents}" for cell in function.__closure__ or ())
+    function.__qualname__ = f"{function.__name__}{constants}_{_checksum(Path(inspect.getfile(function)).parent)}"
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, _nrt=False)(
+        function
+    )
+    with contextlib.suppress(RuntimeError):  # No writable cache folder: compile in every process.
+        dispatcher.enable_caching()
+    parameters = inspect.signature(function).parameters.values()
+    dispatcher.compile(tuple(_numba_type(parameter.annotation) for parameter in parameters))
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def _numba_type(annotation: Any) -> Any:
+    if annotation in _SCALARS:
+        return _SCALARS[annotation]
+    element, dimensions, layout, readonly = annotation.__metadata__[0]
+    return types.Array(getattr(types, element), dimensions, layout, readonly=readonly)
+
+
+@functools.cache
+def _checksum(folder: Path) -> int:
+    """Of the files in `folder` that define helpers or intrinsics."""
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return zlib.crc32(b"".join(text for text in sources if b"@helper" in text or b"@intrinsic" in text))

@@ -1,0 +1,1 @@
+"""Problem 3: which model makes the data most likely?"""

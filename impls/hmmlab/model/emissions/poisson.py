@@ -1,0 +1,103 @@
+"""Counts that are Poisson and independent given the state."""
+
+import math
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmlab.arrays import Array, Floats, Ints, Matrix, OutCube, OutMatrix, Vector
+from hmmlab.jit import kernel, summing_kernel
+from hmmlab.model import checks
+from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.emissions.features import as_features, by_column, refuse
+from hmmlab.model.frozen import Frozen
+from hmmlab.model.rules import NO_DATA, Rules
+
+LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(256)])
+
+
+class Poisson(Frozen, Emissions):
+    """`rates` is (K,), or (K, D) for D independent counts."""
+
+    family = "poisson"
+    parameter_names = ("rates",)
+    rates: Floats
+    n_features: int
+
+    def __init__(self, rates: ArrayLike) -> None:
+        means = checks.non_negative("rates", rates, 1, 2)
+        self._set(rates=means, n_features=means[0].size)
+
+    def encode(self, x: Array) -> Floats:
+        return as_counts(x, self.n_features)
+
+    def log_density(self, x: Array) -> Floats:
+        logs = np.zeros((len(self.rates), len(x)))
+        _add_log_density(by_column(x), self.rates.reshape(-1, self.n_features), LOG_FACTORIALS, logs)
+        return logs.T
+
+    def statistics(self, x: Array, weights: Floats) -> Floats:
+        return weighted_sums(x, weights)
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        weight, total = statistics.reshape(2, *self.rates.shape)
+        rates = np.divide(total, weight, out=self.rates.copy(), where=weight >= NO_DATA)
+        return self.unchecked(rates=rules.keep_frozen("rates", self.rates, rates))
+
+    def sample(self, states: Ints, rng: np.random.Generator) -> Array:
+        return np.asarray(rng.poisson(self.rates[states]))
+
+
+def as_counts(x: Array, n_features: int) -> Floats:
+    """(T, D) whole numbers from 0 up, or NaN."""
+    rows = as_features(x, n_features)
+    if _any_not_count(rows.ravel()):
+        refuse(rows, (rows < 0) | (rows > np.floor(rows)), "is not a count, a whole number from 0 up")
+    return rows
+
+
+def weighted_sums(x: Floats, weights: Floats) -> Floats:
+    """(2, K, D): the weight and the weighted sum of each feature's observed values."""
+    sums = np.empty((2, weights.shape[1], x.shape[1]))
+    _weighted_sums(by_column(x), by_column(weights), sums)
+    return sums
+
+
+@kernel
+def _any_not_count(values: Vector) -> bool:
+    found = False
+    for t in range(len(values)):
+        found |= (values[t] < 0) | (values[t] > np.floor(values[t]))
+    return found
+
+
+@kernel
+def _add_log_density(columns: Matrix, rates: Matrix, log_factorials: Vector, logs: OutMatrix) -> None:
+    for i in range(len(rates)):
+        for d in range(len(columns)):
+            rate = rates[i, d]
+            log_rate = np.log(rate)
+            for t in range(columns.shape[1]):
+                count = columns[d, t]
+                if count < len(log_factorials):
+                    term = count * log_rate
+                    logs[i, t] += (term if term == term else 0.0) - rate - log_factorials[np.uintp(int(count))]
+                elif count == count:
+                    # Stirling's series, with the large terms cancelled on paper and not in floating point.
+                    excess, inverse = rate - count, 1 / count
+                    log_ratio = np.log1p(excess * inverse) if rate > count / 2 else log_rate - np.log(count)
+                    series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse / 1260))
+                    logs[i, t] += count * log_ratio - excess - 0.5 * np.log(2 * np.pi * count) - series
+
+
+@summing_kernel
+def _weighted_sums(columns: Matrix, weights: Matrix, sums: OutCube) -> None:
+    for i in range(len(weights)):
+        for d in range(len(columns)):
+            weight = total = 0.0
+            for t in range(columns.shape[1]):
+                value, w = columns[d, t], weights[i, t]
+                weight += w if value == value else 0.0
+                total += w * value if value == value else 0.0
+            sums[0, i, d], sums[1, i, d] = weight, total

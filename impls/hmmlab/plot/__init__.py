@@ -1,0 +1,1 @@
+"""Pictures of models and results. Each function takes and returns matplotlib axes."""

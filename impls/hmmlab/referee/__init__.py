@@ -1,0 +1,1 @@
+"""Judging backends: verdicts, the catalogue of cases, timing and the report."""

@@ -1,0 +1,60 @@
+"""One pool of threads for the whole library."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from hmmlab.model.checks import whole_number
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_count: int
+_pool: ThreadPoolExecutor
+
+
+def get_threads() -> int:
+    """How many threads one call may use."""
+    return _count
+
+
+def set_threads(count: int | None = None) -> None:
+    """Set that number. The default is `HMMLAB_THREADS`, or else the cores that this process may use."""
+    global _count, _pool
+    if count is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        setting = os.environ.get("HMMLAB_THREADS") or str(cores or 1)
+        _count = whole_number("HMMLAB_THREADS", int(setting) if setting.isdecimal() else setting, 1)
+    else:
+        _count = whole_number("count", count, 1)
+    _pool = ThreadPoolExecutor(max(_count - 1, 1), "hmmlab")
+
+
+def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`function` of each item, in order. The caller works too, so calls may nest and never wait for the pool."""
+    results: list[Any] = [None] * len(items)
+    waiting = list(enumerate(items))[::-1]
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    place, item = waiting.pop()
+                except IndexError:
+                    return
+                results[place] = function(item)
+        finally:
+            waiting.clear()  # An error or Ctrl-C stops the other threads too.
+
+    helpers = [_pool.submit(work) for _ in range(min(_count, len(items)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return results
+
+
+set_threads()
+if hasattr(os, "register_at_fork"):  # A child inherits the pool but not its threads.
+    os.register_at_fork(after_in_child=lambda: set_threads(_count))
