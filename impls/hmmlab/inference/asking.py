@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmlab.backend import Backend, get_backend
+from hmmlab.engines.native.filtering import Walk
 from hmmlab.errors import HMMError, ImpossibleSequenceError
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences, as_sequences
@@ -16,9 +17,15 @@ T = TypeVar("T")
 
 def checked(model: HMM, x: Any, lengths: ArrayLike | None = None) -> Sequences:
     """`x` as checked data for `model`."""
-    if not isinstance(model, HMM):
-        raise HMMError(f"model must be an hl.HMM, not {type(model).__name__}")
+    if type(model) is not HMM:
+        require_model(model)
     return as_sequences(model.emissions.encode, x, lengths)
+
+
+def require_model(model: HMM) -> None:
+    if not isinstance(model, HMM):
+        hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
+        raise HMMError(f"model must be an hl.HMM, not {type(model).__name__}{hint}")
 
 
 def if_possible(backend: Backend, method: Callable[[HMM, Sequences], T], model: HMM, data: Sequences) -> T:
@@ -33,9 +40,10 @@ def if_possible(backend: Backend, method: Callable[[HMM, Sequences], T], model: 
 
 def impossible(model: HMM, data: Sequences) -> ImpossibleSequenceError:
     """The error that names the first step that no path can reach."""
-    native = get_backend("native")
-    sequence = int(native.log_likelihoods(model, data).argmin())
-    dead = np.isneginf(native.forward(model, data.part(sequence, sequence + 1)).max(axis=1))
-    if dead.any():
-        return ImpossibleSequenceError("no state that can be reached emits this", int(dead.argmax()), sequence)
-    return ImpossibleSequenceError("no state that can be reached may end the sequence", len(dead) - 1, sequence)
+    sequence = int(get_backend("native").log_likelihoods(model, data).argmin())
+    part = data.part(sequence, sequence + 1)
+    try:
+        Walk(model, part).last_filtered()
+    except ImpossibleSequenceError as error:
+        return ImpossibleSequenceError(error.cause, error.step, sequence)
+    return ImpossibleSequenceError("no state that can be reached may end the sequence", len(part.values) - 1, sequence)

@@ -38,9 +38,10 @@ class BestPass:
         last = self.delta[-1, : len(self.end)]
         return np.asarray(last - (last.max() if self.scores[0] > -np.inf else 0.0))
 
-    def trace(self, end: Floats | None, path: Ints) -> None:
-        """Write the best path. `end` replaces the end weights."""
-        _trace(*self.tiles, self.block.offsets, self.end if end is None else end, self.delta, path)
+    def trace(self, end: Floats | None, path: Ints, offsets: Ints | None = None) -> None:
+        """Write the best path. `end` and `offsets` replace the block's own."""
+        offsets = self.block.offsets if offsets is None else offsets
+        _trace(*self.tiles, offsets, self.end if end is None else end, self.delta, path)
 
 
 def _logs(probabilities: Floats) -> Floats:
