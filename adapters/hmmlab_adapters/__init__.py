@@ -1,1 +1,6 @@
-"""Backends that hand the computing to other HMM libraries."""
+"""Other HMM libraries behind hmmlab's backend interface. A library is imported only when it is used."""
+
+from hmmlab_adapters.hmmlearn import from_hmmlearn, to_hmmlearn
+from hmmlab_adapters.pomegranate import from_pomegranate, to_pomegranate
+
+__all__ = ["from_hmmlearn", "from_pomegranate", "to_hmmlearn", "to_pomegranate"]

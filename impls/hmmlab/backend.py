@@ -1,7 +1,9 @@
 """The interface that engines and adapters share, and look-up by name."""
 
 import importlib
-from typing import NoReturn, cast
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, NoReturn, cast
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.errors import HMMError, UnsupportedError
@@ -13,6 +15,15 @@ ENTRY_POINTS = "hmmlab.backends"
 ENGINES = ("native", "textbook", "exhaustive")
 
 _loaded: dict[str, "Backend"] = {}
+
+
+class Prepared(NamedTuple):
+    """One operation with its inputs converted, so that a benchmark can time `run` alone."""
+
+    run: Callable[[], Any]
+    """Does the backend's work and waits for it. It can be repeated; the first call may compile."""
+    read: Callable[[Any], Any]
+    """Turns what `run` returned into what the operation's method returns."""
 
 
 class Backend:
@@ -54,6 +65,17 @@ class Backend:
         """The log-likelihood of `model`, and the model after one Baum-Welch update by the backend's own code."""
         self._cannot("a Baum-Welch update")
 
+    def prepare(self, operation: str, model: HMM, data: Sequences) -> Prepared:
+        """The method named `operation`, split into the work and the reading of its result."""
+        return Prepared(partial(getattr(self, operation), model, data), lambda result: result)
+
+    def require(self) -> None:
+        """Raise `MissingBackendError` if the backend's library is not installed."""
+
+    def adopt(self, foreign: object) -> HMM | None:
+        """`foreign` as an `HMM` if it is a model of the backend's own library, else None."""
+        return None
+
     def _cannot(self, what: str) -> NoReturn:
         raise UnsupportedError(f"{self.name} does not compute {what}")
 
@@ -75,6 +97,17 @@ def backend_names() -> list[str]:
     from importlib.metadata import entry_points
 
     return [*ENGINES, *sorted(entry_points(group=ENTRY_POINTS).names)]
+
+
+def as_model(model: object) -> HMM:
+    """`model` itself, or its conversion if it comes from the library of a registered backend."""
+    if isinstance(model, HMM):
+        return model
+    for name in backend_names()[len(ENGINES) :]:
+        if (adopted := get_backend(name).adopt(model)) is not None:
+            return adopted
+    hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
+    raise HMMError(f"model must be an hl.HMM or a model of hmmlearn or pomegranate, not {type(model).__name__}{hint}")
 
 
 def get_backend(backend: str | Backend) -> Backend:
