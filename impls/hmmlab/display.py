@@ -21,9 +21,13 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], style: str = "si
     )
 
 
+def printable(value: object) -> str:
+    """With escapes in place of line breaks and control characters."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
+
+
 def _text(cell: Any, style: str) -> str:
     if isinstance(cell, float):
         return f"{cell:.6g}"
-    text = "" if cell is None else str(cell)
-    text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    text = "" if cell is None else printable(cell)
     return text.replace("|", r"\|") if style == "github" else text
