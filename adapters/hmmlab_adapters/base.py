@@ -23,7 +23,8 @@ class Adapter(Backend):
     def require(self) -> None:
         require(self.library)
 
-    def prepare(self, operation: str, model: HMM, data: Sequences) -> Prepared:
+    def prepare(self, operation: str, model: HMM, data: Sequences, updates: int = 1) -> Prepared:
+        """For "em_step", `run` makes `updates` updates in a row and the answer is that of the last."""
         raise NotImplementedError
 
     def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:

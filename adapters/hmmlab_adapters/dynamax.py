@@ -51,7 +51,7 @@ def _family(emissions: hl.Emissions, width: int) -> Family:
 
 
 @lru_cache(maxsize=64)
-def _jitted(kind: str, n_states: int, **settings: float) -> dict[str, Any]:
+def _jitted(kind: str, n_states: int, updates: int, **settings: float) -> dict[str, Any]:
     """Kept between calls, since dynamax's own `fit_em` compiles anew each time."""
     import jax
     from dynamax import hidden_markov_model
@@ -74,6 +74,9 @@ def _jitted(kind: str, n_states: int, **settings: float) -> dict[str, Any]:
         free = jax.tree.map(lambda _: ParameterProperties(), params)
         return scores.sum(), peer.m_step(params, free, statistics, (None, None, None))[0]
 
+    def em_steps(params: Any, batches: list[Any]) -> Any:
+        return jax.lax.fori_loop(0, updates, lambda _, last: em_step(last[1], batches), (0.0, params))
+
     def each(method: Any) -> Any:
         return jax.jit(lambda params, batches: [batched(method)(params, batch) for batch in batches])
 
@@ -81,7 +84,7 @@ def _jitted(kind: str, n_states: int, **settings: float) -> dict[str, Any]:
         "log_likelihoods": each(peer.marginal_log_prob),
         "posteriors": each(lambda params, x: peer.smoother(params, x).smoothed_probs),
         "viterbi": each(peer.most_likely_states),
-        "em_step": jax.jit(em_step),
+        "em_step": jax.jit(em_steps),
     }
 
 
@@ -100,7 +103,7 @@ def _params(model: hl.HMM, family: Family) -> Any:
 class Dynamax(Adapter):
     name = library = "dynamax"
 
-    def prepare(self, operation: str, model: hl.HMM, data: Sequences) -> Prepared:
+    def prepare(self, operation: str, model: hl.HMM, data: Sequences, updates: int = 1) -> Prepared:
         self.require()
         if model.end is not None:
             lacks(self.name, "end probabilities")
@@ -122,7 +125,7 @@ class Dynamax(Adapter):
         import jax
 
         with jax.enable_x64(True):
-            compute = _jitted(family.kind, model.n_states, **family.settings)[operation]
+            compute = _jitted(family.kind, model.n_states, updates, **family.settings)[operation]
             arguments = jax.device_put((_params(model, family), [x[steps] for steps in batches.steps]))
 
         def run() -> Any:

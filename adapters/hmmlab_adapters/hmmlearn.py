@@ -78,7 +78,7 @@ class Hmmlearn(Adapter):
     def adopt(self, foreign: object) -> hl.HMM | None:
         return from_hmmlearn(foreign) if comes_from(self.library, foreign) else None
 
-    def prepare(self, operation: str, model: hl.HMM, data: Sequences) -> Prepared:
+    def prepare(self, operation: str, model: hl.HMM, data: Sequences, updates: int = 1) -> Prepared:
         peer = to_hmmlearn(model, implementation=self.implementation)
         self._require_plain(operation, model, data)
         x, lengths = columns(data), data.lengths
@@ -96,16 +96,17 @@ class Hmmlearn(Adapter):
                 return Prepared(lambda: peer.predict(x, lengths), lambda states: (states, None))
             case "em_step":
                 return Prepared(
-                    lambda: _update(copy.copy(peer), x, lengths),
+                    lambda: _update(copy.copy(peer), x, lengths, updates),
                     lambda result: (result[0], self._updated(model, lambda: from_hmmlearn(result[1]))),
                 )
         self._cannot(f"{operation} variables" if operation in ("forward", "backward") else operation)
 
 
-def _update(peer: Any, x: Any, lengths: Any) -> tuple[float, Any]:
-    """One turn of the loop in `fit`, without the set-up that a whole fit pays only once."""
-    statistics, score = peer._do_estep(x, lengths)
-    peer._do_mstep(statistics)
+def _update(peer: Any, x: Any, lengths: Any, updates: int) -> tuple[float, Any]:
+    """The loop of `fit`, without the set-up that a whole fit pays only once."""
+    for _ in range(updates):
+        statistics, score = peer._do_estep(x, lengths)
+        peer._do_mstep(statistics)
     return score, peer
 
 

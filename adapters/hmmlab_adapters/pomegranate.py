@@ -126,13 +126,13 @@ class Pomegranate(Adapter):
     def adopt(self, foreign: object) -> hl.HMM | None:
         return from_pomegranate(foreign) if comes_from(self.library, foreign) else None
 
-    def prepare(self, operation: str, model: hl.HMM, data: Sequences) -> Prepared:
+    def prepare(self, operation: str, model: hl.HMM, data: Sequences, updates: int = 1) -> Prepared:
         batches = Batches(data)
         with self._quietly():
             peer = to_pomegranate(model, self.dtype, check_data=False)
             inputs = self._inputs(model, data, batches)
         if operation == "em_step":
-            return self._prepare_update(peer, inputs, model, data, batches)
+            return self._prepare_update(peer, inputs, model, data, batches, updates)
         compute, read = {
             "log_likelihoods": (peer.log_probability, batches.per_sequence),
             "forward": (peer.forward, batches.per_step),
@@ -170,7 +170,7 @@ class Pomegranate(Adapter):
         return inputs
 
     def _prepare_update(
-        self, peer: Any, inputs: list[dict[str, Any]], model: hl.HMM, data: Sequences, batches: Batches
+        self, peer: Any, inputs: list[dict[str, Any]], model: hl.HMM, data: Sequences, batches: Batches, updates: int
     ) -> Prepared:
         if data.lengths.min() == 1:
             lacks(self.name, "learning from a sequence of one step")
@@ -188,11 +188,12 @@ class Pomegranate(Adapter):
                         value.copy_(was)
                     peer._reset_cache()
                 spent = True
-                scores = [peer.summarize(**batch, sample_weight=weight) for batch, weight in zip(inputs, weights)]
-                peer.from_summaries()
-                if model.end is None:  # It always learns end probabilities, out of each row's mass.
-                    peer.edges -= peer.edges.logsumexp(dim=1, keepdim=True)
-                    peer.ends.zero_()
+                for _ in range(updates):
+                    scores = [peer.summarize(**batch, sample_weight=weight) for batch, weight in zip(inputs, weights)]
+                    peer.from_summaries()
+                    if model.end is None:  # It always learns end probabilities, out of each row's mass.
+                        peer.edges -= peer.edges.logsumexp(dim=1, keepdim=True)
+                        peer.ends.zero_()
                 return scores
 
         def read(scores: list[Any]) -> tuple[float, hl.HMM]:
