@@ -33,5 +33,7 @@ from .model.emissions.gaussian import Gaussian as Gaussian
 from .model.emissions.multivariate import MultivariateGaussian as MultivariateGaussian
 from .model.emissions.poisson import Poisson as Poisson
 from .model.hmm import HMM as HMM
+from .referee.comparing import compare as compare
+from .referee.comparison import Comparison as Comparison
 from .threads import get_threads as get_threads
 from .threads import set_threads as set_threads

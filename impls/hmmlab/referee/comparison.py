@@ -1,0 +1,69 @@
+"""The result of `hl.compare`."""
+
+import html
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from hmmlab.arrays import Floats, Ints
+from hmmlab.referee.verdicts import MISSING, REFERENCE, UNSUPPORTED, WRONG, Verdict, verdict_table
+
+
+@dataclass(eq=False, repr=False)
+class Comparison:
+    """A verdict for each backend and quantity. It prints as a table, and iterates over `rows`."""
+
+    reference: str
+    log_likelihood: float
+    """The reference's."""
+    required: bool
+    """Whether the backends were asked for by name, so that one that does not answer spoils the agreement."""
+    rows: list[Verdict] = field(default_factory=list)
+    histories: dict[str, Floats] = field(default_factory=dict)
+    """By backend: the log-likelihood after 0, 1, 2, ... of its own EM updates."""
+    paths: dict[str, Ints] = field(default_factory=dict)
+    """By backend: its Viterbi path, all sequences end to end."""
+
+    @property
+    def agree(self) -> bool:
+        """At least one answer was compared with the reference, and none failed."""
+        return any(row.right for row in self.rows) and not self._dissenters()
+
+    @property
+    def compared(self) -> list[str]:
+        """The backends that answered."""
+        return _backends(row for row in self.rows if row.right or row.verdict in (WRONG, REFERENCE))
+
+    @property
+    def summary(self) -> str:
+        if dissenters := self._dissenters():
+            return f"Not in agreement with {self.reference}: {', '.join(dissenters)}."
+        if not self.agree:
+            return f"Nothing was compared with {self.reference}."
+        return f"In agreement with {self.reference}: {', '.join(_backends(row for row in self.rows if row.right))}."
+
+    def _dissenters(self) -> list[str]:
+        silent = (MISSING, UNSUPPORTED) if self.required else ()
+        return _backends(row for row in self.rows if row.failed or row.verdict in silent)
+
+    def _shown(self) -> Iterator[Verdict]:
+        """The rows, with one line for a backend that says the same on every quantity and was not compared."""
+        for name in _backends(self.rows):
+            rows = [row for row in self.rows if row.backend == name]
+            alike = len({(row.verdict, row.detail) for row in rows}) == 1 and rows[0].error is None
+            yield from [replace(rows[0], quantity="all")] if alike and len(rows) > 1 else rows
+
+    def __iter__(self) -> Iterator[Verdict]:
+        return iter(self.rows)
+
+    def __bool__(self) -> bool:
+        return self.agree
+
+    def __repr__(self) -> str:
+        return f"{verdict_table(self._shown())}\n\n{self.summary}"
+
+    def _repr_html_(self) -> str:
+        return f"{verdict_table(self._shown(), 'html')}<p>{html.escape(self.summary)}</p>"
+
+
+def _backends(rows: Iterable[Verdict]) -> list[str]:
+    return list(dict.fromkeys(row.backend for row in rows))
