@@ -50,7 +50,7 @@ def compare(
     truth = Truth(model, checked(model, x, lengths))
     result = Comparison(truth.name, truth.data.total(truth.scores), required=backends is not None)
     for backend in [truth.name, *(entrant for entrant in entrants if entrant != truth.name)]:
-        with _entered(backend, timeout) as contestant:
+        with entered(backend, timeout) as contestant:
             for quantity in (name for name in QUANTITIES if name in asked and (updates or name != "em")):
                 verdict = _verdict(contestant, quantity, truth, updates, result)
                 result.rows.append(replace(verdict, backend=contestant.name, quantity=quantity))
@@ -75,7 +75,8 @@ def _shared_worker(process: int, import_path: tuple[str, ...]) -> tuple[Worker, 
 
 
 @contextmanager
-def _entered(backend: str | Backend, timeout: float | None) -> Iterator[Contestant]:
+def entered(backend: str | Backend, timeout: float | None) -> Iterator[Contestant]:
+    """Our engines, and a backend that is not installed, need no worker."""
     if timeout is None or backend in ENGINES or not _installed(backend):
         yield Contestant(backend)
     elif isinstance(backend, str):
