@@ -26,6 +26,7 @@ def save(model: HMM, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> HMM:
     """Read a model that `save` wrote. No code in the file is run."""
     record = read_json(path, FORMAT, VERSION)
+    record.pop("source", None)  # What the command line read, which is no part of the model.
     try:
         return from_record(record)
     except HMMError as error:

@@ -1,15 +1,21 @@
 """What every emission family provides."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints, Mask
 from hmmlab.errors import UnsupportedError
 from hmmlab.model.emissions.features import as_features
+from hmmlab.model.frozen import Frozen
 from hmmlab.model.rules import Rules
 
+E = TypeVar("E", bound="Emissions")
+
+SETTLED = 1e-10
+"""A gain in log-likelihood per observation that is not worth another update."""
 FAMILIES: dict[str, type["Emissions"]] = {}
 """Every family that has been defined with a `family` name, which is how saved models find their class."""
 
@@ -18,18 +24,25 @@ class Emissions(ABC):
     """The distribution of an observation in each state.
 
     A family needs `log_density` to score and decode, `statistics` and `updated` to learn, and `sample`
-    to sample. Engines call them on blocks of steps, from several threads.
+    to sample. Engines call them on blocks of steps, from several threads. All else has a default.
     """
 
     family: ClassVar[str]
-    parameter_names: ClassVar[tuple[str, ...]] = ()
+    parameter_names: tuple[str, ...] = ()
     """Attributes, and constructor keywords, that hold learnable arrays with states along the first axis."""
     setting_names: ClassVar[tuple[str, ...]] = ()
     """The other attributes that the constructor takes."""
+    n_features: int = 1
+    """The columns of data that one observation takes."""
 
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):
             FAMILIES[cls.family] = cls
+
+    @classmethod
+    def from_data(cls, x: Array, n_states: int) -> Self:
+        """Emissions with the symbols or features of the raw steps `x`, in which every state fits them all."""
+        raise UnsupportedError(f"{cls.__name__} has no from_data method: give an instance as the family")
 
     @property
     def n_states(self) -> int:
@@ -38,9 +51,37 @@ class Emissions(ABC):
     def parameters(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in self.parameter_names}
 
+    def free_parameters(self, frozen: Mapping[str, Mask] | None = None) -> int:
+        """How many numbers a fit chooses, when the entries that `frozen` marks keep their values."""
+        frozen = frozen or {}
+        return sum(
+            self._count_free(name, ~frozen[name] if name in frozen else np.ones(np.shape(values), bool))
+            for name, values in self.parameters().items()
+        )
+
+    def _count_free(self, name: str, free: Mask) -> int:
+        if name.endswith(("probs", "weights")):  # Each row sums to 1.
+            return int(np.maximum(free.sum(axis=-1) - 1, 0).sum())
+        return int(free.sum())
+
+    def reordered(self, order: Ints) -> Self:
+        """Emissions whose state i is the present state `order[i]`. States may be repeated or left out."""
+        arrays = {name: np.asarray(values)[order] for name, values in self.parameters().items()}
+        if isinstance(self, Frozen):
+            return self.unchecked(**arrays)
+        return type(self)(**{name: getattr(self, name) for name in self.setting_names}, **arrays)
+
     def encode(self, x: Array) -> Array:
         """Check the steps `x` and return what the other methods take: by default (T, D) floats, NaN if missing."""
         return as_features(x)
+
+    def from_columns(self, columns: Floats) -> Array:
+        """Encoded data back from the (T, n_features) floats as which a product of families holds them."""
+        return np.ascontiguousarray(columns)
+
+    def coordinates(self, x: Array) -> Floats:
+        """(T, C): encoded steps as points to cluster, NaN where missing."""
+        return np.asarray(x, np.float64).reshape(len(x), -1)
 
     @abstractmethod
     def log_density(self, x: Array) -> Floats:
@@ -54,14 +95,37 @@ class Emissions(ABC):
         """The emissions that make `statistics` most likely."""
         raise UnsupportedError(f"{type(self).__name__} cannot be learned: it has no updated method")
 
+    def estimated(self, x: Array, weights: Floats, rules: Rules) -> Self:
+        """The emissions that fit `x` under fixed (T, K) weights, for counting and for starting values."""
+        return self.updated(self.statistics(x, weights), rules)
+
+    def log_prior(self, rules: Rules) -> float:
+        """What the priors and pseudocounts that `updated` obeys add to the objective."""
+        return 0.0
+
+    def expected(self) -> Any:
+        """(K, ...): the mean observation in each state."""
+        raise UnsupportedError(f"{type(self).__name__} cannot forecast observations: it has no expected method")
+
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         """One observation for each state index, in the form that users pass as data."""
         raise UnsupportedError(f"{type(self).__name__} cannot be sampled: it has no sample method")
 
     def floor(self, x: Array) -> Any:
-        """The smallest variances to allow on data of which `x` is a sample, if the family has variances."""
+        """The smallest variances to allow on the encoded steps `x`, if the family has variances."""
         return None
 
     def on_floor(self, rules: Rules) -> Mask:
         """(K,): the states with a variance at its floor."""
         return np.zeros(self.n_states, bool)
+
+
+def settled(emissions: E, x: Array, weights: Floats, rules: Rules, most: int = 200) -> E:
+    """Repeat the update under fixed weights until it gains nothing, for families that hide more than the state."""
+    counted, best = weights > 0, -np.inf
+    for _ in range(most):
+        score = weights[counted] @ emissions.log_density(x)[counted] + emissions.log_prior(rules)
+        if score - best < SETTLED * weights.sum():
+            break
+        emissions, best = emissions.updated(emissions.statistics(x, weights), rules), score
+    return emissions

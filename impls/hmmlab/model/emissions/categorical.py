@@ -7,14 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmlab.arrays import Array, Floats, Ints, OutMatrix, StridedIndices, StridedMatrix
-from hmmlab.errors import HMMError
+from hmmlab.errors import HMMError, ObservationError
 from hmmlab.jit import kernel
 from hmmlab.model import checks
 from hmmlab.model.checks import Label
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.frozen import Frozen
-from hmmlab.model.labels import Alphabet
-from hmmlab.model.rules import Rules, normalised
+from hmmlab.model.labels import Alphabet, is_missing
+from hmmlab.model.rules import Rules
+
+COORDINATES = 64
+"""Clustering tells apart this many of the commonest symbols."""
 
 
 class Categorical(Frozen, Emissions):
@@ -35,12 +38,25 @@ class Categorical(Frozen, Emissions):
         names = None if symbols is None else checks.labels("symbols", symbols, table.shape[1])
         self._set(probs=table, symbols=names, alphabet=Alphabet(table.shape[1], names, "symbol"))
 
+    @classmethod
+    def from_data(cls, x: Array, n_states: int, symbols: Iterable[Label] | None = None) -> Self:
+        """The symbols are those that occur, sorted; if they are 0, 1, ..., M - 1, they are plain indices."""
+        names = _symbols_in(_flat(x)) if symbols is None else list(symbols)
+        indices = symbols is None and names == list(range(len(names)))
+        flat = cls(np.full((1, len(names)), 1 / max(len(names), 1)), None if indices else names)
+        # One more of each keeps the symbols that were named but not seen possible.
+        counts = np.bincount(flat.encode(x), minlength=len(names) + 1)[:-1] + 1
+        return flat.unchecked(probs=np.tile(counts / counts.sum(), (n_states, 1)))
+
     def encode(self, x: Array) -> Ints:
-        if x.ndim > 1:
-            if x.shape[1:] != (1,):
-                raise HMMError(f"x has shape {x.shape}, but a categorical model needs one symbol a step")
-            x = x[:, 0]
-        return self.alphabet.encode(x)
+        return self.alphabet.encode(x if x.ndim == 1 else _flat(x))
+
+    def from_columns(self, columns: Floats) -> Ints:
+        return columns[:, 0].astype(np.intp)
+
+    def coordinates(self, x: Array) -> Floats:
+        common = np.sort(np.argsort(-self.probs.sum(axis=0), kind="stable")[:COORDINATES])
+        return np.where(x[:, None] == self.alphabet.size, np.nan, x[:, None] == common)
 
     def log_probs(self) -> Floats:
         """(M + 1, K): the log-probability of each symbol, then 0 for a missing one."""
@@ -59,7 +75,13 @@ class Categorical(Frozen, Emissions):
         return counts
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
-        return self.unchecked(probs=normalised(statistics[:-1].T, self.probs, rules.frozen.get("probs")))
+        return self.unchecked(probs=rules.rows("probs", statistics[:-1].T, self.probs))
+
+    def log_prior(self, rules: Rules) -> float:
+        return rules.log_dirichlet("probs", self.probs)
+
+    def expected(self) -> Floats:
+        return self.probs
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         codes = np.empty(len(states), np.intp)
@@ -67,6 +89,33 @@ class Categorical(Frozen, Emissions):
             steps = np.flatnonzero(states == state)
             codes[steps] = rng.choice(self.alphabet.size, len(steps), p=self.probs[state])
         return self.alphabet.decode(codes)
+
+
+def _flat(x: Array) -> Array:
+    if x.shape[1:] not in ((), (1,)):
+        raise HMMError(f"x has shape {x.shape}, but a categorical model needs one symbol a step")
+    return x.reshape(len(x))
+
+
+def _symbols_in(x: Array) -> list[Label]:
+    """Integers in order, then strings in order. A column with gaps holds its integers as floats."""
+    try:
+        found = set(x.tolist()) if x.dtype == object else np.unique(x).tolist()
+    except TypeError:
+        raise HMMError("x must hold one symbol a step, a string or an integer") from None
+    if not all(map(_may_be_symbol, found)):
+        step, item = next((step, item) for step, item in enumerate(x.tolist()) if not _may_be_symbol(item))
+        raise ObservationError(f"{item!r} is not a symbol, a string or an integer", step)
+    plain = (item.item() if isinstance(item, np.generic) else item for item in found if not is_missing(item))
+    names = [int(item) if isinstance(item, float) else item for item in plain]
+    if not names:
+        raise HMMError("x has no observed values")
+    return sorted(names, key=lambda name: (isinstance(name, str), name))
+
+
+def _may_be_symbol(item: object) -> bool:
+    whole = isinstance(item, float | np.floating) and float(item).is_integer()
+    return whole or isinstance(item, str | int | np.integer | np.bool_) or is_missing(item)
 
 
 @kernel

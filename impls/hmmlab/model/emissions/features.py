@@ -19,6 +19,13 @@ def as_features(x: Array, n_features: int | None = None) -> Floats:
     return rows
 
 
+def require_observed(rows: Floats) -> Floats:
+    """`rows`, if there is something to learn from in each column."""
+    if (empty := np.isnan(rows).all(axis=0)).any():
+        raise HMMError(f"{f'column {empty.argmax()} of x' if len(empty) > 1 else 'x'} has no observed values")
+    return rows
+
+
 def refuse(rows: Array, bad: Mask, cause: str) -> None:
     """Raise for the first value that `bad` marks."""
     step, column = np.argwhere(bad)[0].tolist()
@@ -28,6 +35,8 @@ def refuse(rows: Array, bad: Mask, cause: str) -> None:
 
 def _from_objects(rows: Array) -> Floats:
     items = rows.ravel().tolist()
+    if set(map(type, items)) <= {float, int, bool, type(None)}:
+        return rows.astype(np.float64, order="C")
     numbers = [item if isinstance(item, int | float) else _number(item) for item in items]
     if None in numbers:
         refuse(rows, np.reshape([number is None for number in numbers], rows.shape), "is not a number")

@@ -1,17 +1,19 @@
 """Normally distributed features that are independent given the state."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmlab.arrays import Array, Floats, Ints, Mask, Matrix, OutCube, OutMatrix
+from hmmlab.errors import HMMError
 from hmmlab.jit import kernel, summing_kernel
 from hmmlab.model import checks
 from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.emissions.features import as_features, by_column
-from hmmlab.model.emissions.moments import Moments, variance_floor, weighted_moments
+from hmmlab.model.emissions.features import as_features, by_column, require_observed
+from hmmlab.model.emissions.floors import variance_floor
+from hmmlab.model.emissions.moments import Moments, weighted_moments
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.rules import NO_DATA, Rules
 
@@ -19,19 +21,43 @@ LOG_2PI = math.log(2 * math.pi)
 
 
 class Gaussian(Frozen, Emissions):
-    """`means` and `variances` are both (K,), or (K, D) for D independent features."""
+    """`means` and `variances` are both (K,), or (K, D) for D independent features.
+
+    If `tied`, all states share their variances; if `spherical`, all features of a state share one. What is
+    shared may be given once, and reads back in the shape of `means`.
+    """
 
     family = "gaussian"
     parameter_names = ("means", "variances")
+    setting_names = ("tied", "spherical")
     means: Floats
     variances: Floats
-    n_features: int
+    tied: bool
+    spherical: bool
+    groups: int = 1
+    """If `tied`, the runs of states that each share variances. A mixture has a run for each of its own states."""
 
-    def __init__(self, means: ArrayLike, variances: ArrayLike) -> None:
-        centres, spreads = checks.numbers("means", means, 1, 2), checks.numbers("variances", variances, 1, 2)
-        checks.require_shape("variances", spreads, centres.shape, "means")
+    def __init__(self, means: ArrayLike, variances: ArrayLike, *, tied: bool = False, spherical: bool = False) -> None:
+        centres, spreads = checks.numbers("means", means, 1, 2), checks.numbers("variances", variances, 0, 1, 2)
         checks.require("variances", spreads, spreads > 0, "must be above 0")
-        self._set(means=centres, variances=spreads, n_features=centres[0].size)
+        tied, spherical = flag("tied", tied), flag("spherical", spherical)
+        if (tied or spherical) and spreads.shape == centres.shape[tied : 2 - spherical]:
+            spreads = np.resize(spreads, centres.shape) if tied else spreads.repeat(centres[0].size)
+            spreads = spreads.reshape(centres.shape)
+        checks.require_shape("variances", spreads, centres.shape, "means")
+        if tied:
+            checks.require("variances", spreads, spreads == spreads[0], "must be the same in all states if tied")
+        if spherical and spreads.ndim == 2:
+            checks.require("variances", spreads, spreads == spreads[:, :1], "must equal its row if spherical")
+        self._set(means=centres, variances=spreads, n_features=centres[0].size, tied=tied, spherical=spherical)
+
+    @classmethod
+    def from_data(cls, x: Array, n_states: int, *, tied: bool = False, spherical: bool = False) -> Self:
+        rows = require_observed(as_features(x))
+        moments, shape = _weighted_moments(rows, np.ones((len(rows), 1))), (n_states, *x.shape[1:])
+        variances = np.maximum(moments.scatter / moments.weight, variance_floor(rows))
+        variances = np.resize(variances.mean() if spherical else variances, shape)
+        return cls(np.resize(moments.mean, shape), variances, tied=tied, spherical=spherical)
 
     def encode(self, x: Array) -> Floats:
         return as_features(x, self.n_features)
@@ -42,31 +68,70 @@ class Gaussian(Frozen, Emissions):
         return logs.T
 
     def statistics(self, x: Array, weights: Floats) -> Moments:
-        moments = np.empty((3, len(self.means), self.n_features))
-        _moments(by_column(x), by_column(weights), moments)
-        return Moments(moments[0], moments[1], moments[2])
+        return _weighted_moments(x, weights)
 
     def updated(self, statistics: Moments, rules: Rules) -> Self:
-        shape = self.means.shape
-        weight = statistics.weight.reshape(shape)
-        seen = weight >= NO_DATA
-        means = rules.keep_frozen("means", self.means, np.where(seen, statistics.mean.reshape(shape), self.means))
-        scatter = statistics.scatter
-        if "means" in rules.frozen:
-            scatter = statistics.scatter_about(means.reshape(scatter.shape))
-        variances = np.divide(scatter.reshape(shape), weight, out=self.variances.copy(), where=seen)
+        shape, flat = self.means.shape, statistics.mean.shape
+        means = statistics.best_means(self.means.reshape(flat), rules).reshape(shape)
+        means, old = rules.keep_frozen("means", self.means, means), self.variances.reshape(flat)
+        scatter, weight = map(self._pooled, statistics.evidence("variances", means.reshape(flat), rules))
+        variances = np.divide(scatter, weight, out=old.copy(), where=weight >= NO_DATA)
         # A starting variance below the floor is not raised to it, which would lower the likelihood.
-        variances = np.maximum(variances, np.minimum(self.variances, rules.floor))
-        return self.unchecked(means=means, variances=rules.keep_frozen("variances", self.variances, variances))
+        variances = np.maximum(variances, np.minimum(old, rules.floor))
+        if "variances" in rules.frozen:
+            variances = np.where(self._pooled(rules.frozen["variances"].reshape(flat)), old, variances)
+        return self.unchecked(means=means, variances=variances.reshape(shape))
+
+    def _pooled(self, values: Array) -> Array:
+        """(K, D): each entry summed with those that share its variance."""
+        if self.spherical:
+            values = values.sum(axis=1, keepdims=True).repeat(self.n_features, axis=1)
+        return pooled(values, self.groups) if self.tied else values
+
+    def _count_free(self, name: str, free: Mask) -> int:
+        if name == "means":
+            return int(free.sum())
+        free = free.reshape(-1, self.n_features)
+        return round(float(np.sum((self._pooled(~free) == 0) / self._pooled(np.ones(free.shape)))))
+
+    def log_prior(self, rules: Rules) -> float:
+        total = 0.0
+        if prior := rules.priors.get("means"):
+            total += (prior.weight * (self.means - prior.centre) ** 2 / self.variances).sum()
+        if prior := rules.priors.get("variances"):
+            total += (prior.weight * (np.log(self.variances) + prior.centre / self.variances)).sum()
+        return float(-total / 2)
+
+    def expected(self) -> Floats:
+        return self.means
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         return rng.normal(self.means[states], np.sqrt(self.variances)[states])
 
     def floor(self, x: Array) -> Floats:
-        return variance_floor(x)
+        floors = variance_floor(x)
+        return np.full_like(floors, floors.min()) if self.spherical else floors
 
     def on_floor(self, rules: Rules) -> Mask:
         return np.asarray((self.variances.reshape(len(self.means), -1) <= rules.floor).any(axis=1))
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise HMMError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def pooled(values: Array, groups: int) -> Array:
+    """Each state's entry replaced by the sum over its run of states."""
+    sums: Array = values.reshape(groups, -1, *values.shape[1:]).sum(axis=1)
+    return sums.repeat(len(values) // groups, axis=0)
+
+
+def _weighted_moments(x: Floats, weights: Floats) -> Moments:
+    moments = np.empty((3, weights.shape[1], x.shape[1]))
+    _moments(by_column(x), by_column(weights), moments)
+    return Moments(moments[0], moments[1], moments[2])
 
 
 @kernel

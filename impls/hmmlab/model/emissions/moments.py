@@ -1,4 +1,4 @@
-"""Weighted means and scatter that add up without cancellation, and the floor under variances."""
+"""Weighted means and scatter that add up without cancellation."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,7 @@ import numpy as np
 
 from hmmlab.arrays import Floats, Vector
 from hmmlab.jit import helper
-
-FLOOR_IN_GAPS = 1e-6
-"""The smallest standard deviation, as a share of the typical gap between neighbouring values."""
+from hmmlab.model.rules import NO_DATA, Rules
 
 
 @dataclass(slots=True, eq=False)
@@ -31,8 +29,24 @@ class Moments:
         mean = np.where(mine >= theirs, self.mean + gap * theirs, other.mean - gap * mine)
         return Moments(weight, mean, self.scatter + other.scatter + self._spread(self.weight * theirs, gap))
 
-    def scatter_about(self, centre: Floats) -> Floats:
-        return self.scatter + self._spread(self.weight, self.mean - centre)
+    def best_means(self, old: Floats, rules: Rules) -> Floats:
+        """(K, D): the most likely means under their prior, and `old` where there are no data."""
+        weight, mean = self.weight, self.mean
+        if prior := rules.priors.get("means"):
+            extra = np.broadcast_to(prior.weight.reshape(-1, 1), old.shape)
+            both = self + Moments(extra, prior.centre.reshape(old.shape), self.scatter)
+            weight, mean = both.weight, both.mean
+        return np.where(weight >= NO_DATA, mean, old)
+
+    def evidence(self, name: str, means: Floats, rules: Rules) -> tuple[Floats, Floats]:
+        """Scatter about `means` and its (K, D) weight, with the share of the priors on them and on `name`."""
+        scatter, weight = self.scatter + self._spread(self.weight, self.mean - means), self.weight
+        if prior := rules.priors.get("means"):
+            scatter += self._spread(prior.weight.reshape(-1, 1), prior.centre.reshape(means.shape) - means)
+        if prior := rules.priors.get(name):
+            scatter += (prior.weight * prior.centre).reshape(scatter.shape)
+            weight = weight + prior.weight.reshape(-1, 1)
+        return scatter, weight
 
     def _spread(self, weight: Floats, gap: Floats) -> Floats:
         return weight * gap * gap if self.scatter.ndim == 2 else (weight * gap)[:, :, None] * gap[:, None, :]
@@ -55,13 +69,3 @@ def weighted_moments(values: Vector, weights: Vector) -> tuple[float, float, flo
         residual += weights[t] * gap
         scatter += weights[t] * gap * gap
     return weight, rough + residual / weight, max(scatter - residual * (residual / weight), 0.0)
-
-
-def variance_floor(x: Floats) -> Floats:
-    """(D,): follows each feature's units, but neither its offset nor the distance between states."""
-    scales = []
-    for column in np.sort(x.T):
-        gaps = column[1:] - column[:-1]
-        gaps = np.sort(gaps[gaps > 0])
-        scales.append(gaps[(len(gaps) - 1) // 2] if len(gaps) else abs(np.nan_to_num(column[0])) or 1.0)
-    return np.maximum((FLOOR_IN_GAPS * np.array(scales)) ** 2, np.finfo(float).tiny)

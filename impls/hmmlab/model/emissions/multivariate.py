@@ -1,40 +1,46 @@
 """Normally distributed features with a full covariance matrix."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmlab.arrays import Array, Cube, Floats, Ints, Mask, Matrix, OutCube, OutMatrix, Vector
+from hmmlab.arrays import Array, Floats, Ints, Mask
 from hmmlab.errors import HMMError
-from hmmlab.jit import kernel, summing_kernel
 from hmmlab.model import checks
-from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.emissions.features import as_features, by_column
-from hmmlab.model.emissions.gaussian import LOG_2PI
-from hmmlab.model.emissions.moments import Moments, variance_floor, weighted_moments
+from hmmlab.model.emissions import correlated
+from hmmlab.model.emissions.base import Emissions, settled
+from hmmlab.model.emissions.features import as_features
+from hmmlab.model.emissions.floors import CORRELATION_FLOOR, floored, scales, variance_floor
+from hmmlab.model.emissions.gaussian import Gaussian, flag, pooled
+from hmmlab.model.emissions.moments import Moments
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.rules import NO_DATA, Rules
 
-CORRELATION_FLOOR = 1e-10
-"""The smallest eigenvalue of a fitted correlation matrix; float64 holds six digits of it."""
-CHUNK = 256
-"""Steps whose deviations from a mean stay in the first-level cache."""
-
 
 class MultivariateGaussian(Frozen, Emissions):
-    """`means` is (K, D) and `covariances` is (K, D, D), symmetric and positive definite."""
+    """`means` is (K, D) and `covariances` is (K, D, D), symmetric and positive definite.
+
+    If `tied`, all states share one matrix, which may be given once, as (D, D).
+    """
 
     family = "multivariate-gaussian"
     parameter_names = ("means", "covariances")
+    setting_names = ("tied",)
     means: Floats
     covariances: Floats
-    n_features: int
+    tied: bool
+    groups: int = 1
+    """As in `Gaussian`."""
 
-    def __init__(self, means: ArrayLike, covariances: ArrayLike) -> None:
-        centres, matrices = checks.numbers("means", means, 2), checks.numbers("covariances", covariances, 3)
+    def __init__(self, means: ArrayLike, covariances: ArrayLike, *, tied: bool = False) -> None:
+        centres, tied = checks.numbers("means", means, 2), flag("tied", tied)
+        matrices = checks.numbers("covariances", covariances, *((2, 3) if tied else (3,)))
+        if matrices.ndim == 2:
+            matrices = np.tile(matrices, (len(centres), 1, 1))
         checks.require_shape("covariances", matrices, (*centres.shape, centres.shape[1]), "means")
+        if tied:
+            checks.require("covariances", matrices, matrices == matrices[0], "must be the same in all states if tied")
         for state, matrix in enumerate(matrices):
             try:
                 np.linalg.cholesky(matrix)
@@ -42,65 +48,77 @@ class MultivariateGaussian(Frozen, Emissions):
                 raise HMMError(f"covariances[{state}] is not positive definite") from None
         mirrored = matrices.swapaxes(1, 2)
         checks.require(
-            "covariances", matrices, abs(matrices - mirrored) <= 1e-8 * _scales(matrices), "must be symmetric"
+            "covariances", matrices, abs(matrices - mirrored) <= 1e-8 * scales(matrices), "must be symmetric"
         )
-        self._set(means=centres, covariances=(matrices + mirrored) / 2, n_features=centres.shape[1])
+        self._set(means=centres, covariances=(matrices + mirrored) / 2, n_features=centres.shape[1], tied=tied)
+
+    @classmethod
+    def from_data(cls, x: Array, n_states: int, *, tied: bool = False) -> Self:
+        apart = Gaussian.from_data(as_features(x), n_states)
+        return cls(apart.means, apart.variances[:, None] * np.eye(apart.n_features), tied=tied)
 
     def encode(self, x: Array) -> Floats:
         return as_features(x, self.n_features)
 
     def log_density(self, x: Array) -> Floats:
-        if not np.isnan(x).any():
-            return self._marginal_log_density(x, np.ones(self.n_features, bool))
-        logs = np.zeros((len(x), self.n_states))
-        for steps, seen in _patterns(x):
-            logs[steps] = self._marginal_log_density(x[np.ix_(steps, seen)], seen)
-        return logs
-
-    def _marginal_log_density(self, x: Floats, seen: Mask) -> Floats:
-        key = "all" if seen.all() else None  # Patterns can be as many as steps, so only this one is kept.
-        if (terms := self.memo.get(key)) is None:
-            roots = np.linalg.cholesky(self.covariances[:, seen][:, :, seen])
-            diagonals = np.diagonal(roots, axis1=1, axis2=2)
-            # Inverting with a unit diagonal keeps features in very different units accurate.
-            whiten = np.linalg.inv(roots / diagonals[:, :, None]) / diagonals[:, None, :]
-            peaks = -0.5 * seen.sum() * LOG_2PI - np.log(diagonals).sum(axis=1)
-            terms = np.ascontiguousarray(self.means[:, seen]), np.ascontiguousarray(whiten), peaks
-            if key:
-                self.memo[key] = terms
-        logs = np.empty((self.n_states, len(x)))
-        _log_density(by_column(x), *terms, np.empty((x.shape[1] + 1, CHUNK)), logs)
-        return logs.T
+        if "whitening" not in self.memo:
+            self.memo["whitening"] = correlated.whitening(self.covariances)
+        return correlated.log_density(x, self.means, self.covariances, *self.memo["whitening"])
 
     def statistics(self, x: Array, weights: Floats) -> Moments:
-        if not np.isnan(x).any():
-            return _complete_moments(x, weights)
-        total = _complete_moments(x[:0], weights[:0])
-        for steps, seen in _patterns(x):
-            total += self._expected_moments(x[np.ix_(steps, seen)], weights[steps], seen)
-        return total
-
-    def _expected_moments(self, x: Floats, weights: Floats, seen: Mask) -> Moments:
-        """Moments of all features, with the unseen ones regressed on the seen under the present model."""
-        observed = _complete_moments(x, weights)
-        across = self.covariances[:, seen]
-        slopes = np.linalg.solve(across[:, :, seen], across)
-        slopes[:, :, seen] = np.eye(seen.sum())
-        mean = self.means + np.einsum("ks,ksd->kd", observed.mean - self.means[:, seen], slopes)
-        mean[:, seen] = observed.mean
-        unexplained = (self.covariances - across.swapaxes(1, 2) @ slopes) * np.outer(~seen, ~seen)
-        weight = observed.weight[:, :1]
-        scatter = slopes.swapaxes(1, 2) @ observed.scatter @ slopes + weight[:, :, None] * unexplained
-        return Moments(weight.repeat(self.n_features, axis=1), mean, scatter)
+        return correlated.expected_moments(x, weights, self.means, self.covariances)
 
     def updated(self, statistics: Moments, rules: Rules) -> Self:
-        seen = statistics.weight >= NO_DATA
-        means = rules.keep_frozen("means", self.means, np.where(seen, statistics.mean, self.means))
-        covariances = self.covariances.copy()
-        used = seen[:, 0]
-        scatter = statistics.scatter_about(means)[used] / statistics.weight[used, :1, None]
-        covariances[used] = _floored((scatter + scatter.swapaxes(1, 2)) / 2, covariances[used], rules.floor)
-        return self.unchecked(means=means, covariances=rules.keep_frozen("covariances", self.covariances, covariances))
+        means = statistics.best_means(self.means, rules)
+        if "means" in rules.frozen:
+            means = self._beside_frozen(means, rules.frozen["means"])
+        scatter, weight = map(self._pooled, statistics.evidence("covariances", means, rules))
+        covariances, used = self.covariances.copy(), weight[:, 0] >= NO_DATA
+        if "covariances" in rules.frozen:
+            used &= ~self._frozen_states(rules.frozen["covariances"])
+        sample = scatter[used] / weight[used, :1, None]
+        covariances[used] = floored((sample + sample.swapaxes(1, 2)) / 2, covariances[used], rules.floor)
+        return self.unchecked(means=means, covariances=covariances)
+
+    def estimated(self, x: Array, weights: Floats, rules: Rules) -> Self:
+        first = super().estimated(x, weights, rules)
+        return settled(first, x, weights, rules) if np.isnan(x).any() else first
+
+    def _beside_frozen(self, best: Floats, frozen: Mask) -> Floats:
+        """Free entries follow the frozen ones away from `best`, by regression under the present covariances."""
+        means = np.where(frozen, self.means, best)
+        for state in np.flatnonzero(frozen.any(axis=1) & ~frozen.all(axis=1)):
+            held, matrix = frozen[state], self.covariances[state]
+            pull = np.linalg.solve(matrix[np.ix_(held, held)], (means - best)[state, held])
+            means[state, ~held] += matrix[np.ix_(~held, held)] @ pull
+        return means
+
+    def _frozen_states(self, frozen: Mask) -> Mask:
+        states = frozen.any(axis=(1, 2))
+        if not frozen[states].all():
+            raise HMMError("freeze takes a state's whole covariance matrix, not single entries of it")
+        return self._pooled(np.asarray(states)) > 0
+
+    def _pooled(self, values: Array) -> Array:
+        return pooled(values, self.groups) if self.tied else values
+
+    def _count_free(self, name: str, free: Mask) -> int:
+        if name == "means":
+            return int(free.sum())
+        matrices = int((~self._frozen_states(~free)).sum()) // (self.n_states // self.groups if self.tied else 1)
+        return matrices * self.n_features * (self.n_features + 1) // 2
+
+    def log_prior(self, rules: Rules) -> float:
+        (whiten, _), total = correlated.whitening(self.covariances), 0.0
+        if prior := rules.priors.get("means"):
+            total += (prior.weight * np.einsum("kde,ke->kd", whiten, self.means - prior.centre) ** 2).sum()
+        if prior := rules.priors.get("covariances"):
+            traces = (whiten @ prior.centre * whiten).sum(axis=(1, 2))
+            total += prior.weight.ravel() @ (traces - 2 * np.log(whiten.diagonal(0, 1, 2)).sum(axis=1))
+        return float(-total / 2)
+
+    def expected(self) -> Floats:
+        return self.means
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         x = rng.standard_normal((len(states), self.n_features))
@@ -114,91 +132,5 @@ class MultivariateGaussian(Frozen, Emissions):
 
     def on_floor(self, rules: Rules) -> Mask:
         narrow = (np.diagonal(self.covariances, axis1=1, axis2=2) <= 2 * rules.floor).any(axis=1)
-        flat = np.linalg.eigvalsh(self.covariances / _scales(self.covariances))[:, 0] <= 2 * CORRELATION_FLOOR
+        flat = np.linalg.eigvalsh(self.covariances / scales(self.covariances))[:, 0] <= 2 * CORRELATION_FLOOR
         return np.asarray(narrow | flat)
-
-
-def _scales(covariances: Floats) -> Floats:
-    """What turns covariances into correlations."""
-    deviations = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
-    return np.asarray(deviations[:, :, None] * deviations[:, None, :])
-
-
-def _floored(sample: Floats, old: Floats, floor: Floats) -> Floats:
-    """The `sample` covariances, with collapsed features and directions raised to their floors."""
-    new, features = sample.copy(), np.arange(len(floor))
-    new[:, features, features] = np.maximum(sample[:, features, features], floor)
-    scales = _scales(new)
-    for state in np.flatnonzero(np.linalg.eigvalsh(new / scales)[:, 0] < CORRELATION_FLOOR):
-        values, vectors = np.linalg.eigh(new[state] / scales[state])
-        raised = (vectors * np.maximum(values, CORRELATION_FLOOR)) @ vectors.T
-        new[state] = (raised + raised.T) / 2 * scales[state]
-    for state in np.flatnonzero((new != sample).any(axis=(1, 2))):
-        # A floored matrix is no longer the maximiser, and must not fit worse than the one it replaces.
-        pair = np.stack([new[state], old[state]]) / scales[state]
-        misfit = np.linalg.slogdet(pair)[1] + np.linalg.solve(pair, sample[state] / scales[state]).trace(0, 1, 2)
-        if misfit[1] < misfit[0]:
-            new[state] = old[state]
-    return new
-
-
-def _patterns(x: Floats) -> Iterator[tuple[Ints, Mask]]:
-    """The steps that share each non-empty set of observed features."""
-    seen = ~np.isnan(x)
-    order = np.lexsort(np.packbits(seen, axis=1).T)
-    changes = np.flatnonzero((seen[order[1:]] != seen[order[:-1]]).any(axis=1)) + 1
-    return ((steps, seen[steps[0]]) for steps in np.split(order, changes) if seen[steps[0]].any())
-
-
-def _complete_moments(x: Floats, weights: Floats) -> Moments:
-    shape = weights.shape[1], x.shape[1]
-    moments = Moments(np.empty(shape), np.empty(shape), np.zeros((*shape, shape[1])))
-    scratch = np.empty((shape[1] + 1, CHUNK))
-    _moments(by_column(x), by_column(weights), scratch, moments.weight, moments.mean, moments.scatter)
-    return moments
-
-
-@kernel
-def _log_density(columns: Matrix, means: Matrix, whiten: Cube, peaks: Vector, gaps: OutMatrix, logs: OutMatrix) -> None:
-    z = gaps[-1]
-    for begin in range(0, columns.shape[1], CHUNK):
-        for i in range(len(means)):
-            out = logs[i, begin : begin + CHUNK]
-            for t in range(len(out)):
-                out[t] = peaks[i]
-            for d in range(len(columns)):
-                values, mean, factor = columns[d, begin:], means[i, d], whiten[i, d, d]
-                for t in range(len(out)):
-                    gaps[d, t] = values[t] - mean
-                for t in range(len(out)):
-                    z[t] = factor * gaps[d, t]
-                for e in range(d):
-                    factor = whiten[i, d, e]
-                    for t in range(len(out)):
-                        z[t] += factor * gaps[e, t]
-                for t in range(len(out)):
-                    out[t] -= 0.5 * z[t] * z[t]
-
-
-@summing_kernel
-def _moments(
-    columns: Matrix, weights: Matrix, gaps: OutMatrix, weight: OutMatrix, mean: OutMatrix, scatter: OutCube
-) -> None:
-    weighted = gaps[-1]
-    for i in range(len(weights)):
-        for d in range(len(columns)):
-            weight[i, d], mean[i, d], _ = weighted_moments(columns[d], weights[i])
-        for begin in range(0, columns.shape[1], CHUNK):
-            w = weights[i, begin : begin + CHUNK]
-            for d in range(len(columns)):
-                values, centre = columns[d, begin:], mean[i, d]
-                for t in range(len(w)):
-                    gaps[d, t] = values[t] - centre
-                for t in range(len(w)):
-                    weighted[t] = w[t] * gaps[d, t]
-                for e in range(d + 1):
-                    total = 0.0
-                    for t in range(len(w)):
-                        total += weighted[t] * gaps[e, t]
-                    scatter[i, d, e] += total
-                    scatter[i, e, d] = scatter[i, d, e]

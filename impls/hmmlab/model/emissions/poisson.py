@@ -10,7 +10,7 @@ from hmmlab.arrays import Array, Floats, Ints, Matrix, OutCube, OutMatrix, Vecto
 from hmmlab.jit import kernel, summing_kernel
 from hmmlab.model import checks
 from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.emissions.features import as_features, by_column, refuse
+from hmmlab.model.emissions.features import as_features, by_column, refuse, require_observed
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.rules import NO_DATA, Rules
 
@@ -23,14 +23,20 @@ class Poisson(Frozen, Emissions):
     family = "poisson"
     parameter_names = ("rates",)
     rates: Floats
-    n_features: int
 
     def __init__(self, rates: ArrayLike) -> None:
         means = checks.non_negative("rates", rates, 1, 2)
         self._set(rates=means, n_features=means[0].size)
 
+    @classmethod
+    def from_data(cls, x: Array, n_states: int) -> Self:
+        return cls(np.resize(np.nanmean(require_observed(as_counts(x)), axis=0), (n_states, *x.shape[1:])))
+
     def encode(self, x: Array) -> Floats:
         return as_counts(x, self.n_features)
+
+    def coordinates(self, x: Array) -> Floats:
+        return np.asarray(np.sqrt(x))  # Which gives all rates about the same spread.
 
     def log_density(self, x: Array) -> Floats:
         logs = np.zeros((len(self.rates), len(x)))
@@ -42,19 +48,35 @@ class Poisson(Frozen, Emissions):
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         weight, total = statistics.reshape(2, *self.rates.shape)
+        if prior := rules.priors.get("rates"):
+            weight, total = weight + prior.weight, total + prior.weight * prior.centre
         rates = np.divide(total, weight, out=self.rates.copy(), where=weight >= NO_DATA)
         return self.unchecked(rates=rules.keep_frozen("rates", self.rates, rates))
+
+    def log_prior(self, rules: Rules) -> float:
+        if not (prior := rules.priors.get("rates")):
+            return 0.0
+        return weighted_logs(prior.weight * prior.centre, self.rates) - float((prior.weight * self.rates).sum())
+
+    def expected(self) -> Floats:
+        return self.rates
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         return np.asarray(rng.poisson(self.rates[states]))
 
 
-def as_counts(x: Array, n_features: int) -> Floats:
+def as_counts(x: Array, n_features: int | None = None) -> Floats:
     """(T, D) whole numbers from 0 up, or NaN."""
     rows = as_features(x, n_features)
     if _any_not_count(rows.ravel()):
         refuse(rows, (rows < 0) | (rows > np.floor(rows)), "is not a count, a whole number from 0 up")
     return rows
+
+
+def weighted_logs(weights: Floats, values: Floats) -> float:
+    """The sum of weights times logs of values, in which 0 log 0 is 0."""
+    with np.errstate(divide="ignore"):
+        return float(weights[weights > 0] @ np.log(values[weights > 0]))
 
 
 def weighted_sums(x: Floats, weights: Floats) -> Floats:
