@@ -2,8 +2,11 @@
 
 import argparse
 import importlib
+import io
+import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from hmmlab.errors import HMMError
 
@@ -16,21 +19,59 @@ COMMANDS = {
     "sample": "draw data from a model",
     "tag": "train, apply or evaluate a tagger",
 }
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.prog}: {_one_line(message)} (see {self.prog} --help)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(prog="hmmlab", description="Hidden Markov models, exact and compared.")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are files in the making, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        arguments = _parser(words).parse_args(words or ["--help"])
+        status = int(arguments.run(arguments))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # As after `| head`. Python would flush once more on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except KeyboardInterrupt:
+        status, message = INTERRUPTED, "interrupted"
+    except MemoryError:
+        status, message = BAD_INPUT, "there is not enough memory for this input"
+    except OSError as error:
+        status, message = BAD_INPUT, f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except HMMError as error:
+        status, message = BAD_INPUT, str(error)
+    print(f"{' '.join(['hmmlab', *words[:1]])}: {_one_line(message)}", file=sys.stderr)
+    return status
+
+
+def _parser(words: list[str]) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="hmmlab",
+        description="Hidden Markov models, exact and compared.",
+        epilog="Exit status: 0 fine, 1 a disagreement or failed check, 2 bad input.",
+    )
+    if "--version" in words[:1]:
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=f"hmmlab {version('hmmlab')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(
+            name, help=summary, description=summary, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
         if words[:1] == [name]:  # Only the chosen command pays for its imports.
             module = importlib.import_module(f"hmmlab.cli.{name}")
             module.configure(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(words)
-    try:
-        return int(arguments.run(arguments))
-    except (HMMError, OSError) as error:
-        print(f"hmmlab {arguments.command}: {error}", file=sys.stderr)
-        return 2
+    return parser
+
+
+def _one_line(message: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in message)

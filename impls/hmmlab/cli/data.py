@@ -1,0 +1,153 @@
+"""The options and the reading of data that the commands share."""
+
+import argparse
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from hmmlab.errors import HMMError
+from hmmlab.formats import model_file
+from hmmlab.formats.data import Data, Kind, Request, listing
+from hmmlab.formats.reading import FORMATS, read
+from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.emissions.categorical import Categorical
+from hmmlab.model.hmm import HMM
+
+DATA_HELP = "a CSV or TSV table, text, FASTA or .npy, compressed or not; - for standard input"
+MODEL_HELP = "a model saved by hmmlab fit --out or hl.save"
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the data").add_argument
+    add(
+        "--column",
+        action="append",
+        metavar="NAME",
+        help="an observed column, by name or by number from 1; repeat for several "
+        "(default: those the model was fitted on, or else all but dates and row names)",
+    )
+    add("--sequence-column", metavar="NAME", help="rows with the same value here form one sequence")
+    add("--one-sequence", action="store_true", help="join the lines of a text, which are otherwise a sequence each")
+    add("--format", choices=FORMATS, help="default: from the file's name and content, and the model")
+    add("--words", dest="format", action="store_const", const="words", help="short for --format words")
+    add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, 'tab' or 'space' (default: found)")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , (default: found)")
+    add("--header-line", type=at_least(0), metavar="N", help="the header's line, or 0 for none (default: found)")
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8, or UTF-16 as Excel saves it)")
+
+
+def read_data(
+    path: str, arguments: argparse.Namespace, model: HMM | None = None, model_path: str | None = None
+) -> Data:
+    """Read what `model` needs, as it was read for its fit. With no model, read what `--family` needs."""
+    source = fitted_on(model_path) if model_path else {}
+    request = Request(
+        columns=arguments.column or (),
+        sequence_column=arguments.sequence_column,
+        state_column=getattr(arguments, "state_column", None),
+        fitted_columns=source.get("columns", ()),
+        fitted_sequence_column=source.get("sequence_column"),
+        format=arguments.format,
+        fitted_format=source.get("format"),
+        one_sequence=arguments.one_sequence or source.get("one_sequence", False),
+        encoding=arguments.encoding,
+        delimiter=arguments.delimiter,
+        decimal=arguments.decimal,
+        header_line=arguments.header_line,
+    )
+    if model is not None:
+        kinds = column_kinds(model.emissions)
+        request = dataclasses.replace(request, kinds=kinds, n_columns=len(kinds))
+    elif families := getattr(arguments, "family", None):
+        kinds = ["labels" if family == "categorical" else "numbers" for family in families]
+        request = dataclasses.replace(request, kinds=kinds, n_columns=len(kinds) if len(kinds) > 1 else None)
+    return read(str(path), request)
+
+
+def column_kinds(emissions: Emissions) -> list[Kind]:
+    if isinstance(emissions, Categorical):
+        return [emissions.symbols or tuple(range(emissions.alphabet.size))]
+    if parts := getattr(emissions, "parts", None):
+        return [kind for part in parts for kind in column_kinds(part)]
+    return ["numbers"] * int(getattr(emissions, "n_features", 1))
+
+
+def model_record(model: HMM, data: Data, arguments: argparse.Namespace) -> dict[str, Any]:
+    """What a model file holds, with how the data were read."""
+    source = {
+        "format": data.format,
+        "columns": data.columns,
+        "sequence_column": data.sequence_column,
+        "one_sequence": arguments.one_sequence,
+    }
+    head = {"format": model_file.FORMAT, "version": model_file.VERSION}
+    return head | {"source": {name: value for name, value in source.items() if value}} | model_file.to_record(model)
+
+
+def fitted_on(model_path: str) -> dict[str, Any]:
+    """The `source` of `model_record`, which is empty for a model saved from Python."""
+    source = model_file.read_json(model_path, model_file.FORMAT, model_file.VERSION).get("source", {})
+    types = {"format": str, "columns": list, "sequence_column": str, "one_sequence": bool}
+    if not (
+        isinstance(source, dict)
+        and all(type(value) is types.get(name) for name, value in source.items())
+        and all(isinstance(column, str) for column in source.get("columns", ()))
+    ):
+        raise HMMError(f'{model_path}: "source" is not as hmmlab fit writes it; it may be deleted')
+    return source
+
+
+def described(data: Data) -> str:
+    """Such as "107 steps of 'count' in 1 sequence"."""
+    what = {"characters": "characters", "words": "words", "fasta": "letters"}.get(data.format, "steps")
+    what += f" of {listing(data.columns)}" if data.table and data.table.header else ""
+    return f"{len(data.values):,} {what} in {len(data.lengths):,} sequence{'s' * (len(data.lengths) > 1)}"
+
+
+def report_guess(data: Data) -> None:
+    """Call this last, so that an error stays the only line."""
+    if data.guessed:
+        print(f"{data.name}: used {described(data)}; --column chooses others", file=sys.stderr)
+
+
+def add_scheduler_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
+
+
+@contextlib.contextmanager
+def cluster(address: str | None) -> Iterator[Any]:
+    """A client of the scheduler at `address`, or None."""
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise HMMError("--scheduler needs Dask: pip install 'hmmlab[dask]'") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise HMMError(f"--scheduler {address}: no Dask scheduler answers there ({error})") from None
+    with client:
+        yield client
+
+
+def at_least(least: int) -> Any:
+    """An argument type for whole numbers, which may be written as 1e6."""
+
+    def parse(text: str) -> int:
+        with contextlib.suppress(ValueError):
+            if float(text).is_integer() and float(text) >= least:
+                return int(text) if text.isdecimal() else int(float(text))
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+
+    return parse
+
+
+def _delimiter(text: str) -> str:
+    mark = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, 'tab' or 'space'")
+    return mark

@@ -1,0 +1,113 @@
+"""What a reader of data is asked for, and what it returns."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from hmmlab.arrays import Array, Ints
+from hmmlab.errors import HMMError, ImpossibleSequenceError, ObservationError
+from hmmlab.model.checks import Label
+from hmmlab.model.hmm import HMM
+from hmmlab.model.sequences import Sequences, as_sequences
+
+if TYPE_CHECKING:
+    from hmmlab.formats.table import Table
+
+Kind = Literal["numbers", "labels", "either"] | tuple[Label, ...]
+"""What a column must hold. A tuple is a model's symbols."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """The user's options, and what the model needs. None leaves a choice to the reader."""
+
+    kinds: Sequence[Kind] = ("either",)
+    """One for each column, or one for all."""
+    n_columns: int | None = None
+    columns: Sequence[str] = ()
+    sequence_column: str | None = None
+    state_column: str | None = None
+    fitted_columns: Sequence[str] = ()
+    """The columns that the model was fitted on."""
+    fitted_sequence_column: str | None = None
+    format: str | None = None
+    fitted_format: str | None = None
+    one_sequence: bool = False
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+
+    def kind(self, column: int) -> Kind:
+        return self.kinds[column if len(self.kinds) > 1 else 0]
+
+    @property
+    def symbols(self) -> tuple[Label, ...]:
+        return tuple(symbol for kind in self.kinds if isinstance(kind, tuple) for symbol in kind)
+
+
+@dataclass(eq=False)
+class Data:
+    """The observations in one file."""
+
+    name: str
+    format: str
+    values: Array
+    """All steps end to end: numbers with NaN for a missing one, or labels with None."""
+    lengths: Ints
+    place: Callable[[int], str]
+    """Where a step stands in the file, such as "line 7"."""
+    columns: list[str] = field(default_factory=list)
+    """The names of the observed columns, if the file has any."""
+    sequence_column: str | None = None
+    sequence_names: list[str] | None = None
+    states: Array | None = None
+    """The known state of each step, or None."""
+    table: "Table | None" = None
+    rows: Ints | None = None
+    """The row of `table` that holds each step, where the sequences' rows are interleaved."""
+    time_column: int | None = None
+    """The column of `table` that says when each step was."""
+    guessed: bool = False
+    """Whether the reader chose among columns."""
+
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def names(self) -> list[str]:
+        """The sequences' names, or their numbers from 1."""
+        return self.sequence_names or [str(n + 1) for n in range(len(self.lengths))]
+
+    def summary(self) -> dict[str, Any]:
+        return {"columns": self.columns, "n_steps": len(self.values), "n_sequences": len(self.lengths)}
+
+    def checked(self, model: HMM) -> Sequences:
+        """For several calls on the same data, which then share one check."""
+        return as_sequences(model.emissions.encode, self.values, self.lengths)
+
+    @contextlib.contextmanager
+    def located(self) -> Iterator[None]:
+        """Make the library's complaints about a step name the file and line."""
+        try:
+            yield
+        except ObservationError as error:
+            place = self.place(int(self.starts[error.sequence]) + error.step)
+            outcome = ", so the sequence has probability 0" if isinstance(error, ImpossibleSequenceError) else ""
+            raise HMMError(f"{self.name}, {place}: {error.cause}{outcome}") from None
+        except HMMError as error:
+            if type(error) is not HMMError:
+                raise
+            raise HMMError(f"{self.name}: {error}") from None
+
+
+def listing(names: Sequence[object], most: int = 12) -> str:
+    """Names for a message of one line."""
+    return ", ".join(shown(name) for name in names[:most]) + (", ..." if len(names) > most else "")
+
+
+def shown(cell: object) -> str:
+    return repr(cell[:40] + "..." if isinstance(cell, str) and len(cell) > 43 else cell)
