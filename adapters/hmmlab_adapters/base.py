@@ -1,6 +1,7 @@
 """What the adapters share. They convert inputs and results; the peer does the computing."""
 
 from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NoReturn
 
@@ -19,12 +20,17 @@ class Adapter(Backend):
     """A backend whose every answer goes through `prepare`."""
 
     library: str
+    module: str
+    """The part of the library that holds its HMMs."""
 
     def require(self) -> None:
         require(self.library)
 
+    def load(self) -> None:
+        self.require()
+        import_module(self.module)
+
     def prepare(self, operation: str, model: HMM, data: Sequences, updates: int = 1) -> Prepared:
-        """For "em_step", `run` makes `updates` updates in a row and the answer is that of the last."""
         raise NotImplementedError
 
     def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:

@@ -102,6 +102,7 @@ def _params(model: hl.HMM, family: Family) -> Any:
 
 class Dynamax(Adapter):
     name = library = "dynamax"
+    module = "dynamax.hidden_markov_model"
 
     def prepare(self, operation: str, model: hl.HMM, data: Sequences, updates: int = 1) -> Prepared:
         self.require()

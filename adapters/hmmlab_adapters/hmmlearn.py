@@ -70,7 +70,7 @@ def _emissions(peer: Any) -> hl.Emissions:
 
 
 class Hmmlearn(Adapter):
-    library = "hmmlearn"
+    library, module = "hmmlearn", "hmmlearn.hmm"
 
     def __init__(self, name: str, implementation: str) -> None:
         self.name, self.implementation = name, implementation

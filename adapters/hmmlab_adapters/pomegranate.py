@@ -4,15 +4,19 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import hmmlab as hl
-from hmmlab.arrays import Floats
+from hmmlab.arrays import Floats, Mask
 from hmmlab.backend import Prepared
 from hmmlab.model.sequences import Sequences
 from hmmlab_adapters.base import Adapter, Batches, by_state, columns, comes_from, lacks, missing, require
+
+THREADED_VALUES = 2**15
+"""With fewer values in a step, torch's threads gain nothing, and on a busy machine they wait long for each other."""
 
 _DEFAULT_DTYPE = threading.RLock()
 
@@ -118,7 +122,7 @@ def _emissions(parts: list[Any]) -> hl.Emissions:
 
 
 class Pomegranate(Adapter):
-    library = "pomegranate"
+    library, module = "pomegranate", "pomegranate.hmm"
 
     def __init__(self, name: str, dtype: str) -> None:
         self.name, self.dtype = name, dtype
@@ -127,40 +131,36 @@ class Pomegranate(Adapter):
         return from_pomegranate(foreign) if comes_from(self.library, foreign) else None
 
     def prepare(self, operation: str, model: hl.HMM, data: Sequences, updates: int = 1) -> Prepared:
-        batches = Batches(data)
-        with self._quietly():
+        batches, absent = Batches(data), missing(model, data)
+        wide = max(map(len, batches.members)) * model.n_states**2 >= THREADED_VALUES
+        tuned = partial(_tuned, self.dtype, bool(absent.any()), wide)
+        with tuned():
             peer = to_pomegranate(model, self.dtype, check_data=False)
-            inputs = self._inputs(model, data, batches)
-        if operation == "em_step":
-            return self._prepare_update(peer, inputs, model, data, batches, updates)
-        compute, read = {
-            "log_likelihoods": (peer.log_probability, batches.per_sequence),
-            "forward": (peer.forward, batches.per_step),
-            "backward": (peer.backward, batches.per_step),
-            "posteriors": (lambda **batch: _posteriors(peer, **batch), batches.per_step),
-            "viterbi": (peer.viterbi, lambda paths: (batches.per_step(paths), None)),
-        }.get(operation) or self._cannot(operation)
+            inputs = self._inputs(model, data, batches, absent)
+            if operation == "em_step":
+                work, read = self._prepare_update(peer, inputs, model, data, batches, updates)
+            else:
+                compute, read = {
+                    "log_likelihoods": (peer.log_probability, batches.per_sequence),
+                    "forward": (peer.forward, batches.per_step),
+                    "backward": (peer.backward, batches.per_step),
+                    "posteriors": (partial(_posteriors, peer), batches.per_step),
+                    "viterbi": (peer.viterbi, lambda paths: (batches.per_step(paths), None)),
+                }.get(operation) or self._cannot(operation)
 
-        def run() -> list[Any]:
-            with self._quietly():
-                return [compute(**batch) for batch in inputs]
+        def run() -> Any:
+            with tuned():
+                return work() if operation == "em_step" else [compute(**batch) for batch in inputs]
 
         return Prepared(run, read)
 
-    @contextmanager
-    def _quietly(self) -> Iterator[None]:
-        with _precision(self.dtype) as torch, torch.inference_mode(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*MaskedTensor")
-            yield
-
-    def _inputs(self, model: hl.HMM, data: Sequences, batches: Batches) -> list[dict[str, Any]]:
+    def _inputs(self, model: hl.HMM, data: Sequences, batches: Batches, absent: Mask) -> list[dict[str, Any]]:
         """The keyword arguments for each batch."""
         from torch.masked import MaskedTensor
 
-        absent, count = missing(model, data), model.n_states
         if absent.any() and not isinstance(model.emissions, hl.Categorical | hl.Gaussian | hl.Poisson):
             lacks(self.name, f"missing observations with {type(model.emissions).__name__} emissions")
-        x = np.where(absent, 0, columns(data))
+        x, count = np.where(absent, 0, columns(data)), model.n_states
         inputs = [{"X": _tensor(x[steps])} for steps in batches.steps]
         for batch, steps in zip(inputs, batches.steps):
             if absent[steps].any():
@@ -174,33 +174,40 @@ class Pomegranate(Adapter):
     ) -> Prepared:
         if data.lengths.min() == 1:
             lacks(self.name, "learning from a sequence of one step")
-        with self._quietly():
-            weights = [None if data.weights is None else _tensor(data.weights[group]) for group in batches.members]
-            parameters = [value for part in (peer, *_leaves(peer)) for value in part.parameters(recurse=False)]
-            initial = [value.clone() for value in parameters]
-        spent = False
+        weights = [None if data.weights is None else _tensor(data.weights[group]) for group in batches.members]
+        parameters = [value for part in (peer, *_leaves(peer)) for value in part.parameters(recurse=False)]
+        initial = [value.clone() for value in parameters]
 
         def run() -> list[Any]:
-            nonlocal spent
-            with self._quietly():
-                if spent:  # pomegranate updates in place.
-                    for value, was in zip(parameters, initial):
-                        value.copy_(was)
-                    peer._reset_cache()
-                spent = True
-                for _ in range(updates):
-                    scores = [peer.summarize(**batch, sample_weight=weight) for batch, weight in zip(inputs, weights)]
-                    peer.from_summaries()
-                    if model.end is None:  # It always learns end probabilities, out of each row's mass.
-                        peer.edges -= peer.edges.logsumexp(dim=1, keepdim=True)
-                        peer.ends.zero_()
-                return scores
+            for value, was in zip(parameters, initial):  # An earlier run has updated them in place.
+                value.copy_(was)
+            peer._reset_cache()
+            for _ in range(updates):
+                scores = [peer.summarize(**batch, sample_weight=weight) for batch, weight in zip(inputs, weights)]
+                peer.from_summaries()
+                if model.end is None:  # It always learns end probabilities, out of each row's mass.
+                    peer.edges -= peer.edges.logsumexp(dim=1, keepdim=True)
+                    peer.ends.zero_()
+            return scores
 
         def read(scores: list[Any]) -> tuple[float, hl.HMM]:
             score = data.total(batches.per_sequence(scores).astype(np.float64))
             return score, self._updated(model, lambda: from_pomegranate(peer))
 
         return Prepared(run, read)
+
+
+@contextmanager
+def _tuned(dtype: str, masked: bool, wide: bool) -> Iterator[None]:
+    """torch's fastest settings, for the time of one call. Masked tensors do not work in inference mode."""
+    with _precision(dtype) as torch, torch.no_grad() if masked else torch.inference_mode(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*MaskedTensor")
+        threads = torch.get_num_threads()
+        torch.set_num_threads(threads if wide else 1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 def _leaves(peer: Any) -> Iterator[Any]:

@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple, NoReturn, cast
 
 from hmmlab.arrays import Floats, Ints
@@ -65,12 +64,26 @@ class Backend:
         """The log-likelihood of `model`, and the model after one Baum-Welch update by the backend's own code."""
         self._cannot("a Baum-Welch update")
 
-    def prepare(self, operation: str, model: HMM, data: Sequences) -> Prepared:
-        """The method named `operation`, split into the work and the reading of its result."""
-        return Prepared(partial(getattr(self, operation), model, data), lambda result: result)
+    def prepare(self, operation: str, model: HMM, data: Sequences, updates: int = 1) -> Prepared:
+        """The method named `operation`, split into the work and the reading of its result.
+
+        For "em_step", `run` makes `updates` updates in a row, and the answer is that of the last.
+        """
+
+        def run() -> Any:
+            answer = getattr(self, operation)(model, data)
+            for _ in range(updates - 1 if operation == "em_step" else 0):
+                answer = self.em_step(answer[1], data)
+            return answer
+
+        return Prepared(run, lambda answer: answer)
 
     def require(self) -> None:
         """Raise `MissingBackendError` if the backend's library is not installed."""
+
+    def load(self) -> None:
+        """Import the backend's library now, so that no time limit has to cover it."""
+        self.require()
 
     def adopt(self, foreign: object) -> HMM | None:
         """`foreign` as an `HMM` if it is a model of the backend's own library, else None."""
