@@ -133,14 +133,18 @@ def test_huge_outlier_costs_no_digits_later():
 
 
 def test_exp_is_right_to_an_ulp():
-    logs = -np.concatenate([np.geomspace(1e-18, 700, 4093), [0, 800, np.inf]]).reshape(-1, 4)
+    logs = -np.concatenate([np.geomspace(1e-18, 700, 4093), [0, 800, np.inf]])
     expected = [math.exp(value) for value in logs.flat]
-    assert_allclose(tables.as_probabilities(logs).ravel(), expected, rtol=2 * np.finfo(float).eps)
+    assert_allclose(
+        tables.from_logs(np.column_stack([logs, np.zeros(len(logs))]), 2, tables.PROBABILITIES)[0][: len(logs), 0],
+        expected,
+        rtol=2 * np.finfo(float).eps,
+    )
 
 
 def test_sparse_transitions_are_stored_by_edge():
     model = random_model(np.random.default_rng(0), 500, "banded")
-    assert tiles.tiled(model, tiles.tile_width(model), False).weights.size <= 2 * 3 * 500
+    assert tiles.Tiles(model, tiles.tile_width(model)).weights[0].size <= 4 * 3 * 500
 
 
 @pytest.fixture(scope="module")

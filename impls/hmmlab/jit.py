@@ -32,6 +32,11 @@ def helper(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
+def intrinsic(typer: Callable[..., Any]) -> Any:
+    """Let kernels call code that `typer` writes in LLVM's language, for the types and constants that it is given."""
+    return numba.extending.intrinsic(prefer_literal=True)(typer)
+
+
 def _on_first_use(function: F, fastmath: set[str]) -> F:
     compiled = None
 

@@ -1,8 +1,10 @@
 """One pool of threads for the whole library."""
 
+import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from hmmlab.model.checks import whole_number
@@ -12,11 +14,22 @@ R = TypeVar("R")
 
 _count: int
 _pool: ThreadPoolExecutor
+_alone = ContextVar("alone", default=False)
 
 
 def get_threads() -> int:
     """How many threads one call may use."""
-    return _count
+    return 1 if _alone.get() else _count
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Calls from this thread use no other, as a task on somebody else's pool should."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 def set_threads(count: int | None = None) -> None:
@@ -47,7 +60,7 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         finally:
             waiting.clear()  # An error or Ctrl-C stops the other threads too.
 
-    helpers = [_pool.submit(work) for _ in range(min(_count, len(items)) - 1)]
+    helpers = [_pool.submit(work) for _ in range(min(get_threads(), len(items)) - 1)]
     work()
     for helper in helpers:
         if not helper.cancel():

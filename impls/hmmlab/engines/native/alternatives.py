@@ -23,7 +23,7 @@ def best_paths(model: HMM, data: Sequences, count: int) -> Iterator[tuple[Ints, 
     What that costs can be read off Viterbi's scores, so a further path takes T K operations (Nilsson and
     Goldberger, 2001).
     """
-    passed = Decode(model, data).forward(Block(data, slice(None)))
+    passed = Decode(model, data).forward(Block(data))
     if passed.scores[0] == -np.inf:
         raise ImpossibleSequenceError
     n_steps, into = len(data.values), _log_into(model)

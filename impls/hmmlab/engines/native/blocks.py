@@ -1,17 +1,16 @@
 """Cutting data into blocks that fit the cache, each the work of one kernel call."""
 
 import itertools
-from dataclasses import dataclass
 
 import numpy as np
 
-from hmmlab.arrays import Array, Ints
+from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
 from hmmlab.threads import get_threads
 
-BLOCK_VALUES = 2**16
+BLOCK_VALUES = 2**17
 """Steps times states in a block: enough to hide Python's overhead, few enough to stay in cache."""
 FEWEST_STEPS, STEPS_PER_STATE = 256, 4
 THREAD_WORK = 600_000
@@ -20,23 +19,33 @@ LOCKSTEP = 4
 """How many sequences advance together, sharing each load of the transitions."""
 
 
-@dataclass(slots=True, eq=False)
 class Block:
     """Whole sequences, or a stretch of one, in the order that a kernel walks them."""
 
-    data: Sequences
-    steps: slice
-    """Where its steps lie in the whole data."""
-    reverse: bool = False
-    """Time runs backwards: on the transposed chain, from `end` to `start`."""
-    open: bool = False
-    """The sequence goes on. Kernels take one more step, with no observation, which is the next block's first."""
-    inner: bool = False
-    """Its first step is not where the walk along its sequence began."""
+    __slots__ = ("data", "inner", "offsets", "open", "plain", "reverse", "steps")
 
-    @property
-    def offsets(self) -> Ints:
-        return np.array((0, len(self.data.values) + 1)) if self.open else self.data.offsets
+    def __init__(self, data: Sequences, steps: slice = slice(None), reverse: bool = False, open: bool = False) -> None:
+        self.data = data
+        self.steps = steps
+        """Where its steps lie in the whole data."""
+        self.reverse = reverse
+        """Time runs backwards: on the transposed chain, from `end` to `start`."""
+        self.open = open
+        """The sequence goes on. Kernels take one more step, with no observation, which is the next block's first."""
+        self.inner = False
+        """Its first step is not where the walk along its sequence began."""
+        self.plain = not (reverse or open)
+        self.offsets: Ints = np.array((0, len(data.values) + 1)) if open else data.offsets
+
+    def ends(self, own: Floats, start: Floats | None, end: Floats | None, logs: bool = False) -> Floats:
+        """The padded weights of the first and last step: the model's `own`, unless given as logs."""
+        ends = own[:: -1 if self.reverse else 1].copy()
+        if self.open and end is None:
+            ends[1] = 0.0 if logs else 1.0
+        for row, given in enumerate((start, end)):
+            if given is not None:
+                ends[row, : len(given)] = given if logs else np.exp(given)
+        return ends
 
     def of(self, per_step: Array) -> Array:
         """This block's rows of an array that covers the whole data."""
@@ -49,7 +58,9 @@ def stretch(data: Sequences, sequence: int, begin: int, stop: int, reverse: bool
     weights = None if data.weights is None else data.weights[sequence : sequence + 1]
     known = None if data.known is None else data.known[steps][order]
     part = Sequences(data.values[steps][order], np.array((0, stop - begin)), False, weights, known)
-    return Block(part, steps, reverse, open, inner=True)
+    block = Block(part, steps, reverse, open)
+    block.inner = True
+    return block
 
 
 def stretches(data: Sequences, sequence: int, begin: int, stop: int, size: int, reverse: bool = False) -> list[Block]:

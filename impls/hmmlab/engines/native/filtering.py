@@ -1,14 +1,13 @@
 """The forward pass alone, block by block, in constant memory."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.engines.native.blocks import Block
-from hmmlab.engines.native.jobs import Score, log_ends
+from hmmlab.engines.native.jobs import Score
 from hmmlab.engines.native.variables import runs
 from hmmlab.engines.native.wide import WidePass
 from hmmlab.errors import ImpossibleSequenceError
@@ -27,23 +26,26 @@ class Walk:
         for blocks in runs(model, data, False):
             self.start = self.entry
             for block in blocks:
-                more = block is not blocks[-1]
-                self.passed = self.job.forward(replace(block, open=more), self.start, np.zeros(model.n_states))
+                if block is blocks[-1]:
+                    block = Block(block.data, block.steps)
+                self.passed = self.job.forward(
+                    block, self.start, None if model.end is None else np.zeros(len(model.end))
+                )
                 if self.passed.scores.min() == -np.inf:
-                    raise self._dead_end(replace(block, open=more))
+                    raise self._dead_end(block)
                 self.log_likelihood += float(self.passed.scores.sum())
                 yield self.passed
-                if more:
+                if block.open:
                     self.start = self.passed.carry()
 
     def onwards(self) -> Floats:
         """After a walk over one sequence: the `start` of the steps that follow it."""
-        passed = self.job.forward(replace(self.passed.block, open=True), self.start)
+        passed = self.job.forward(Block(self.passed.block.data, open=True), self.start)
         return np.asarray(passed.carry() + (passed.scores[0] - self.passed.scores[0]))
 
     def _dead_end(self, block: Block) -> ImpossibleSequenceError:
         model, offsets = self.job.model, self.job.data.offsets
-        passed = WidePass(model, block, *log_ends(model, block, self.start, None))
+        passed = WidePass(model, block, self.start, None)
         alpha = passed.log_arriving(slice(len(block.data.values))) + block.data.log_table(model.emissions)
         # If every step of the block can be reached, it is the one after it that cannot.
         step = block.steps.start + int(np.append(np.isneginf(alpha).all(axis=1), True).argmax())

@@ -5,15 +5,15 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 from numba.cpython.unsafe.tuple import tuple_setitem
-from numba.extending import intrinsic
 
-from hmmlab.arrays import Indices
-from hmmlab.jit import helper
+from hmmlab.arrays import Indices, Matrix, StridedIndices
+from hmmlab.engines.native.tables import row_of
+from hmmlab.jit import helper, intrinsic
 
 Rows = Any
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def repeated(_: Any, value: Any, count: Any) -> Any:
     """`(value,) * count`"""
 
@@ -28,7 +28,7 @@ def group_of(offsets: Indices, order: Indices, places: Rows) -> tuple[Rows, Rows
     """First rows and lengths of the sequences from `places[0]` on in `order`; the very last fills spare lanes."""
     firsts = lengths = places
     for lane in range(len(places)):
-        sequence = order[min(places[0] + lane, len(offsets) - 2)]
+        sequence = order[min(places[0] + lane, len(order) - 1)] if len(places) > 1 else places[0]
         firsts = tuple_setitem(firsts, lane, offsets[sequence])
         lengths = tuple_setitem(lengths, lane, offsets[sequence + 1] - offsets[sequence])
     return firsts, lengths
@@ -45,8 +45,8 @@ def pair_at(firsts: Rows, lengths: Rows, step: int) -> tuple[Rows, Rows]:
 
 
 @helper
-def looked_up(index: Indices, rows: Rows) -> Rows:
+def looked_up(index: StridedIndices, table: Matrix, rows: Rows) -> Rows:
     found = rows
     for lane in range(len(rows)):
-        found = tuple_setitem(found, lane, index[types.uintp(rows[lane])])
+        found = tuple_setitem(found, lane, row_of(index, table, rows[lane]))
     return found

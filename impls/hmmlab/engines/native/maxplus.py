@@ -1,15 +1,42 @@
-"""Viterbi, in logs. The forward pass keeps scores alone; the way back works out one argmax a step."""
+"""Viterbi, in logs. The forward pass keeps scores alone; the way back works out each step's best source."""
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from hmmlab.arrays import Floats, Indices, Ints, Matrix, OutMatrix, OutStridedIndices, OutVector, Vector
+from hmmlab.arrays import (
+    Cube,
+    Floats,
+    IndexCube,
+    Indices,
+    Ints,
+    Matrix,
+    OutMatrix,
+    OutStridedIndices,
+    OutVector,
+    StridedIndices,
+    Vector,
+)
 from hmmlab.engines.native.blocks import Block
-from hmmlab.engines.native.simd import first, full, load, maximum, row_max, spread, store
-from hmmlab.engines.native.tables import as_logs, tabulate
-from hmmlab.engines.native.tiles import aligned, padded, tile_width, tiled
+from hmmlab.engines.native.simd import (
+    LANES,
+    any_row_below,
+    element,
+    find,
+    full,
+    if_greater,
+    load,
+    max_plus,
+    maximum,
+    row_max,
+    size,
+    spread,
+    store,
+)
+from hmmlab.engines.native.tables import LOGS, row_of, shift_over, tabulate
+from hmmlab.engines.native.tiles import IN_REGISTERS, Tiles, aligned, pairs, tile_width
 from hmmlab.jit import helper, kernel
 from hmmlab.model.hmm import HMM
 
@@ -18,113 +45,136 @@ SUNK = -4096.0
 
 
 class BestPass:
-    """The forward pass over a block. `start` and `end` are logs."""
+    """The forward pass over a block. `start` and `end` are logs, or None."""
 
-    __slots__ = ("block", "delta", "end", "scores", "tiles")
+    __slots__ = ("block", "count", "delta", "ends", "prepared", "scores")
 
-    def __init__(self, model: HMM, block: Block, start: Floats, end: Floats) -> None:
-        width, offsets = tile_width(model), block.offsets
-        columns = padded(len(start), width)
-        self.block, self.end, self.tiles = block, end, tiled(model, width, block.reverse, _logs)
-        self.delta, self.scores = aligned(len(block.data.values) + 1, columns), np.empty(len(offsets) - 1)
-        table = tabulate(model.emissions, block, columns, as_logs)
-        _forward(width)(*self.tiles, *table, offsets, start, end, self.delta, self.scores)
+    def __init__(self, model: HMM, block: Block, start: Floats | None, end: Floats | None) -> None:
+        self.prepared = tiles, _, forward, _ = model.memo.get("best") or _prepare(model)
+        ends = tiles.ends if start is None and end is None and block.plain else block.ends(tiles.ends, start, end, True)
+        table, index, shifts = tabulate(model, block.data, tiles.symbols, tiles.columns, LOGS)
+        offsets, self.block, self.ends, self.count = block.offsets, block, ends, len(model.start)
+        self.delta, self.scores = aligned(len(block.data.values) + 1, tiles.columns), np.empty(len(offsets) - 1)
+        forward(block.reverse, tiles.edges, tiles.weights, ends, table, index, offsets, self.delta, shifts, self.scores)
 
     @property
     def size(self) -> int:
         return self.delta.size
 
     def carry(self) -> Floats:
-        last = self.delta[-1, : len(self.end)]
+        last = self.delta[-1, : self.count]
         return np.asarray(last - (last.max() if self.scores[0] > -np.inf else 0.0))
 
     def trace(self, end: Floats | None, path: Ints, offsets: Ints | None = None) -> None:
         """Write the best path. `end` and `offsets` replace the block's own."""
-        offsets = self.block.offsets if offsets is None else offsets
-        _trace(*self.tiles, offsets, self.end if end is None else end, self.delta, path)
+        ends = self.ends if end is None else self.block.ends(self.ends, None, end, True)
+        _, moves, _, trace = self.prepared
+        trace(self.block.reverse, moves, ends, self.block.offsets if offsets is None else offsets, self.delta, path)
 
 
-def _logs(probabilities: Floats) -> Floats:
+def _prepare(model: HMM) -> tuple[Tiles, Floats, Callable[..., None], Callable[..., None]]:
+    """Tiles of logs, the whole padded matrix of them and its transpose, and the kernels."""
+    tiles, count = Tiles(model, tile_width(model)), len(model.start)
     with np.errstate(divide="ignore"):
-        return np.asarray(np.log(probabilities, out=aligned(*probabilities.shape)))
+        for array in tiles.weights, tiles.ends, tiles.symbols:
+            np.log(array, out=array)
+    moves = tiles.weights
+    if not tiles.lone:
+        moves = aligned(2, count, tiles.columns)
+        moves[:, :, count:], moves[:, :, :count] = -np.inf, (model.logs()[1], model.logs()[1].T)
+    variant = tiles.width, tiles.lone
+    model.memo["best"] = prepared = tiles, moves, _forward(*variant), _trace(*variant)
+    return prepared
 
 
 @helper
-def _best_end(delta: Matrix, t: int, end: Vector) -> int:
-    best = 0
-    for i in range(len(end)):
-        best = i if delta[t, i] + end[i] > delta[t, best] + end[best] else best
-    return best
+def _best(delta: Matrix, t: int, added: Matrix, row: int, n_tiles: int, like: Any) -> tuple[int, float]:
+    """The place and value of the maximum of `delta[t] + added[row]`."""
+    best, where = -np.inf, 0
+    for column in range(0, n_tiles * size(like)[0], size(like)[0]):
+        peak = element(row_max(load(delta, t, column, like) + load(added, row, column, like)), 0)
+        where, best = column if peak > best else where, peak if peak > best or n_tiles == 1 else best
+    return where + find(load(delta, t, where, like) + load(added, row, where, like), best), best
 
 
 @functools.cache
-def _forward(width: int) -> Callable[..., None]:
+def _forward(width: int, lone: bool) -> Callable[..., None]:
+    held = lone and width <= IN_REGISTERS
+
     def best_scores(
-        bounds: Indices,
-        sources: Indices,
-        weights: Matrix,
+        reverse: bool,
+        edges: IndexCube,
+        both_weights: Cube,
+        ends: Matrix,
         table: Matrix,
-        shifts: Vector,
-        index: Indices,
+        index: StridedIndices,
         offsets: Indices,
-        start: Vector,
-        end: Vector,
         delta: OutMatrix,
+        shifts: Vector,
         scores: OutVector,
     ) -> None:
         """delta[t, j] = max over i of delta[t-1, i] + A[i, j] + b[t, j], less what has been set aside."""
-        n_tiles, nothing = len(bounds) - 1, full(-np.inf, 0, width)
+        way, n_tiles = int(reverse), 1 if lone else delta.shape[1] // width
+        bounds, sources, weights = edges[way, 0], edges[way, 1], both_weights[way]
+        nothing = best = full(-np.inf, 0, width)
         for n in range(len(scores)):
-            begin, last = offsets[n], offsets[n + 1] - 1
-            aside, peak = shifts[index[begin]], -np.inf
-            for i in range(delta.shape[1]):
-                delta[begin, i] = start[i] + table[index[begin], i] if i < len(start) else -np.inf
-                peak = peak if peak > delta[begin, i] else delta[begin, i]
-            for t in range(begin, last):
-                if peak < SUNK and peak > -np.inf:
+            begin, stop, aside = offsets[n], offsets[n + 1], 0.0
+            for t in range(begin, stop):
+                row, peaks = row_of(index, table, t), nothing
+                for turn in range(n_tiles):
+                    tile = turn if t & 1 else n_tiles - 1 - turn
+                    if t == begin:
+                        best = load(ends, 0, tile * width, width)
+                    elif held:
+                        best = max_plus(best, weights)
+                    else:
+                        best = nothing
+                        for pair in pairs(bounds, tile):
+                            e = 2 * np.intp(pair)
+                            even = spread(delta, t - 1, sources[np.uintp(e)]) + load(weights, e, 0, width)
+                            odd = spread(delta, t - 1, sources[np.uintp(e + 1)]) + load(weights, e + 1, 0, width)
+                            best = maximum(best, maximum(even, odd))
+                    best += load(table, row, tile * width, width)
+                    store(delta, t, tile * width, best)
+                    peaks = best if lone else maximum(peaks, best)
+                peak = element(row_max(peaks), 0) if any_row_below(peaks, SUNK) else -np.inf
+                if peak > -np.inf:
                     aside += peak
                     for column in range(0, delta.shape[1], width):
-                        store(delta, t, column, load(delta, t, column, width) - peak)
-                row, peaks = index[np.uintp(t + 1)], nothing
-                aside += shifts[np.uintp(row)]
-                for turn in range(n_tiles):
-                    tile, best = turn if t & 1 else n_tiles - 1 - turn, nothing
-                    for pair in range(np.uintp(bounds[np.uintp(tile)]) >> 1, np.uintp(bounds[np.uintp(tile + 1)]) >> 1):
-                        e = 2 * np.intp(pair)
-                        even = spread(delta, t, sources[np.uintp(e)]) + load(weights, e, 0, width)
-                        odd = spread(delta, t, sources[np.uintp(e + 1)]) + load(weights, e + 1, 0, width)
-                        best = maximum(best, maximum(even, odd))
-                    best += load(table, row, tile * width, width)
-                    store(delta, t + 1, tile * width, best)
-                    peaks = maximum(peaks, best)
-                peak = first(row_max(peaks))
-            state = _best_end(delta, last, end)
-            scores[n] = aside + delta[last, state] + end[state]
+                        best = load(delta, t, column, width) - peak
+                        store(delta, t, column, best)
+            scores[n] = aside + _best(delta, stop - 1, ends, 1, n_tiles, nothing)[1] + shift_over(shifts, begin, stop)
 
     return kernel(best_scores)
 
 
-@kernel
-def _trace(
-    bounds: Indices,
-    sources: Indices,
-    weights: Matrix,
-    offsets: Indices,
-    end: Vector,
-    delta: Matrix,
-    path: OutStridedIndices,
-) -> None:
-    width = weights.shape[1]
-    for n in range(len(offsets) - 1):
-        last = offsets[n + 1] - 1
-        state = _best_end(delta, last, end)
-        if last < len(path):
-            path[last] = state
-        for t in range(last - 1, offsets[n] - 1, -1):
-            tile = np.uintp(0) if state < width else np.uintp(np.uint32(state) // np.uint32(width))
-            lane, best = np.uintp(state - np.intp(tile) * width), -np.inf
-            for e in range(np.uintp(bounds[tile]), np.uintp(bounds[tile + np.uintp(1)])):
-                score = delta[np.uintp(t), np.uintp(sources[e])] + weights[e, lane]
-                state = sources[e] if score > best else state
-                best = score if score > best else best
-            path[np.uintp(t)] = state
+@functools.cache
+def _trace(width: int, lone: bool) -> Callable[..., None]:
+    all_at_once = lone and width <= LANES
+
+    def trace(
+        reverse: bool, moves: Cube, ends: Matrix, offsets: Indices, delta: Matrix, path: OutStridedIndices
+    ) -> None:
+        out_of, into, n_tiles = moves[int(reverse)], moves[1 - int(reverse)], 1 if lone else delta.shape[1] // width
+        zero = full(0.0, 0, width)
+        for n in range(len(offsets) - 1):
+            last = offsets[n + 1] - 1
+            state = _best(delta, last, ends, 1, n_tiles, zero)[0]
+            if last < len(path):
+                path[last] = state
+            for t in range(last - 1, offsets[n] - 1, -1):
+                if all_at_once:  # The best source of every state, since that need not wait for the step after.
+                    best, sources = spread(delta, t, 0) + load(out_of, 0, 0, width), zero + _WHOLE
+                    for i in range(1, width):
+                        score = spread(delta, t, i) + load(out_of, i, 0, width)
+                        best, sources = maximum(score, best), if_greater(score, best, _WHOLE + i, sources)
+                    state = np.float64(element(sources, state)).view(np.int64) & 15
+                else:
+                    state = _best(delta, t, into, state, n_tiles, zero)[0]
+                path[np.uintp(t)] = state
+
+    return kernel(trace)
+
+
+_WHOLE = 2.0**52
+"""Added to a small whole number, it leaves that number in the low bits."""

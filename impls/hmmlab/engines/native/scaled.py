@@ -1,7 +1,7 @@
 """Forward and backward in plain probabilities, rescaled by powers of two: the fast arithmetic.
 
-    alpha[t] = (alpha[t-1] @ A) * b[t] * scale[t]        beta[t]  = A @ ratio[t+1]
-    posterior[t] = alpha[t] * beta[t]                    ratio[t] = beta[t] * b[t] * scale[t]
+    alpha[t] = (alpha[t-1] @ A) * b[t] * scale[t-1]      beta[t]  = A @ ratio[t+1]
+    posterior[t] = alpha[t] * beta[t]                    ratio[t] = beta[t] * b[t] * scale[t-1]
 
 Underflow takes at most 2^-1022 from an entry of alpha. That cannot be seen, then or later, as long as every entry
 of `alpha @ A` stays above `FADED`. The forward kernel checks just this, and gives the block up if it fails.
@@ -13,116 +13,99 @@ from typing import Any
 
 import numpy as np
 
-from hmmlab.arrays import Floats, Indices, Matrix, OutMatrix, OutStridedMatrix, OutVector, Vector
+from hmmlab.arrays import (
+    Cube,
+    Floats,
+    IndexCube,
+    Indices,
+    Matrix,
+    OutMatrix,
+    OutStridedMatrix,
+    OutVector,
+    StridedIndices,
+    Vector,
+)
 from hmmlab.engines.native.blocks import LOCKSTEP, Block
 from hmmlab.engines.native.lockstep import Rows, group_of, looked_up, pair_at, repeated
-from hmmlab.engines.native.powers import LOG_2, exponent
+from hmmlab.engines.native.moves import count_moves
+from hmmlab.engines.native.powers import LOG_2
+from hmmlab.engines.native.rows import normalise_rows, normaliser, tally
 from hmmlab.engines.native.simd import (
     LANES,
     any_below,
-    first,
+    any_row_below,
     full,
     inverse_power_of_two,
     load,
     maximum,
-    registers,
     row_max,
-    row_sum,
+    size,
     spread,
     store,
-    store_first,
+    sum_product,
 )
-from hmmlab.engines.native.tables import as_probabilities, counting, tabulate
-from hmmlab.engines.native.tiles import add_untiled, aligned, padded, tile_width, tiled
-from hmmlab.jit import helper, kernel
+from hmmlab.engines.native.tables import PROBABILITIES, row_of, shift_over, tabulate
+from hmmlab.engines.native.tiles import IN_REGISTERS, NO_INDICES, NO_VALUES, Tiles, aligned, pairs, tile_width
+from hmmlab.jit import helper, kernel, summing_kernel
 from hmmlab.model.hmm import HMM
 
 FADED = 2.0**-900
-COUNT_CHUNK = 128
-"""Steps whose rows stay in cache while every transition is counted over them."""
+LOW = 2.0**-160
+"""A row is rescaled only when all of it is below this, so that most steps do not wait for a scale."""
 
 
 class ScaledPass:
-    """The forward pass over a block. It is `exact`, or else of no use."""
+    """The forward pass over a block. It is `exact`, or else of no use. `start` and `end` are logs, or None."""
 
-    __slots__ = (
-        "alpha",
-        "block",
-        "end",
-        "exact",
-        "lanes",
-        "model",
-        "order",
-        "ratio",
-        "scales",
-        "scores",
-        "table",
-        "width",
-    )
+    __slots__ = ("alpha", "block", "count", "exact", "index", "inputs", "scales", "scores", "tiles", "variant")
 
-    def __init__(self, model: HMM, block: Block, start: Floats, end: Floats) -> None:
-        self.model, self.block, self.end = model, block, end
-        offsets = block.offsets
-        count = len(offsets) - 1
-        if count >= LOCKSTEP:
-            self.lanes, self.order = LOCKSTEP, np.argsort(offsets[:-1] - offsets[1:], kind="stable")
-        else:
-            self.lanes, self.order = 1, counting(count)
-        self.width = width = tile_width(model, self.lanes > 1)
-        rows, columns = len(block.data.values) + 1, padded(len(start), width)
-        self.table = table = tabulate(model.emissions, block, columns, as_probabilities)
-        self.alpha, self.scales, self.scores = (
-            aligned(rows, columns),
-            np.empty((rows + 1, 1)),
-            np.empty(count),
+    def __init__(self, model: HMM, block: Block, start: Floats | None, end: Floats | None) -> None:
+        offsets, lanes, order = block.offsets, 1, NO_INDICES
+        if len(offsets) > LOCKSTEP:
+            lanes, order = LOCKSTEP, np.argsort(offsets[:-1] - offsets[1:], kind="stable")
+        self.tiles, self.variant, forward = tiles, _, _ = model.memo.get(lanes) or _prepare(model, lanes)
+        ends = tiles.ends if start is None and end is None and block.plain else block.ends(tiles.ends, start, end)
+        table, self.index, shifts = tabulate(model, block.data, tiles.symbols, tiles.columns, PROBABILITIES)
+        rows, self.block, self.count = len(block.data.values) + 1, block, len(model.start)
+        self.alpha, self.scales = aligned(rows, tiles.columns), np.empty((rows, 1))
+        self.scores = np.empty(len(offsets) - 1)
+        self.inputs = (
+            *(block.reverse, tiles.edges, tiles.weights, ends, table, self.index),
+            *(offsets, order, self.alpha, self.scales),
         )
-        tiles = tiled(model, width, block.reverse)
-        self.exact = _forward(width, self.lanes)(
-            *tiles, *table, offsets, self.order, start, end, self.alpha, self.scales, self.scores
-        )
+        self.exact = forward(*self.inputs, shifts, self.scores)
 
     @property
     def size(self) -> int:
-        return self.alpha.size + self.scales.size + (self.table[0].size if self.block.data.values.ndim > 1 else 0)
+        return self.alpha.size * (1 if len(self.index) else 2) + self.scales.size
 
     def carry(self) -> Floats:
         """(K,): the log-probabilities of the states at the step after an open block."""
-        last = self.alpha[-1, : len(self.end)]
+        last = self.alpha[-1, : self.count]
         return np.asarray(np.log(last / last.sum()))
 
     def filter(self, out: Floats) -> None:
-        normalise_rows(self.alpha, out)
+        normaliser(min(self.tiles.width, LANES))(self.alpha, out)
 
-    def smooth(self, end: Floats | None, out: Floats) -> None:
-        """Write the posteriors. `end` replaces the end weights, as logs."""
-        weights = self.end if end is None else np.exp(end - end.max())
-        posterior, self.ratio = aligned(*self.alpha.shape), aligned(*self.alpha.shape)
-        table, _, index = self.table
-        tiles = tiled(self.model, self.width, not self.block.reverse)
-        _backward(self.width, self.lanes)(
-            *tiles,
-            table,
-            index,
-            self.block.offsets,
-            self.order,
-            weights,
-            self.alpha,
-            self.scales,
-            self.ratio,
-            posterior,
-        )
-        normalise_rows(posterior, out)
+    def smooth(self, end: Floats | None, out: Floats, counts: Floats, symbols: Floats) -> Floats:
+        """Fill `out` with posteriors and add to `counts` and `symbols`, unless empty. `end` is for an open block.
 
-    def smooth_and_count(self, end: Floats | None, out: Floats, moves: Floats) -> None:
-        """Also add the expected moves, weighted by sequence, to `moves`."""
-        self.smooth(end, out)
-        block, ratio = self.block, self.ratio[: len(out) + self.block.open]
-        if block.data.weights is not None:
-            ratio *= block.data.weights.repeat(np.diff(block.offsets))[:, None]
-        bounds, sources, weights = tiled(self.model, self.width, block.reverse)
-        counts = np.zeros(weights.shape)
-        _count(min(self.width, 2 * LANES))(bounds, sources, self.alpha, ratio, counts)
-        add_untiled(bounds, sources, counts * weights, moves)
+        Returns the padded posteriors.
+        """
+        if end is not None:
+            self.inputs[3][1, : self.count] = np.exp(end - end.max())
+        weights, (rows, columns) = self.block.data.weights, self.alpha.shape
+        scratch = aligned(2 * rows, columns)
+        sums = np.empty(self.tiles.weights.shape[1:]) if len(counts) else counts
+        _backward(*self.variant)(*self.inputs, NO_VALUES if weights is None else weights, scratch, sums, out, counts, symbols)
+        return scratch
+
+
+def _prepare(model: HMM, lanes: int) -> tuple[Tiles, tuple[int, int, bool], Callable[..., bool]]:
+    tiles = Tiles(model, tile_width(model, lanes > 1))
+    variant = tiles.width, lanes, tiles.lone
+    model.memo[lanes] = prepared = tiles, variant, _forward(*variant)
+    return prepared
 
 
 @helper
@@ -131,11 +114,11 @@ def _product(
 ) -> Any:
     """One tile of `vectors[rows] @ A`."""
     even = odd = zero
-    for pair in range(np.uintp(bounds[np.uintp(tile)]) >> 1, np.uintp(bounds[np.uintp(tile + 1)]) >> 1):
+    for pair in pairs(bounds, tile):
         e = 2 * np.intp(pair)
         even += spread(vectors, rows, sources[np.uintp(e)]) * load(weights, e, 0, zero)
         term = spread(vectors, rows, sources[np.uintp(e + 1)]) * load(weights, e + 1, 0, zero)
-        if registers(zero) > 4:
+        if size(zero)[1] > 4:
             even += term
         else:  # Too few registers to hide the time that an addition takes: keep two sums.
             odd += term
@@ -143,139 +126,125 @@ def _product(
 
 
 @helper
-def _dot(alpha: Matrix, t: int, end: Vector) -> float:
+def _at_end(alpha: Matrix, t: int, ends: Matrix) -> float:
     total = 0.0
-    for i in range(len(end)):
-        total += alpha[t, i] * end[i]
+    for i in range(alpha.shape[1]):
+        total += alpha[np.uintp(t), i] * ends[1, i]
     return total
 
 
 @functools.cache
-def _forward(width: int, lanes: int) -> Callable[..., bool]:
+def _forward(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
+    held = lone and lanes == 1 and width <= IN_REGISTERS
+
     def forward(
-        bounds: Indices,
-        sources: Indices,
-        weights: Matrix,
+        reverse: bool,
+        edges: IndexCube,
+        both_weights: Cube,
+        ends: Matrix,
         table: Matrix,
-        shifts: Vector,
-        index: Indices,
+        index: StridedIndices,
         offsets: Indices,
         order: Indices,
-        start: Vector,
-        end: Vector,
         alpha: OutMatrix,
         scales: OutMatrix,
+        shifts: Vector,
         scores: OutVector,
     ) -> bool:
-        """`scales[t, 0]` brings row t of alpha back to 1 and is applied at step t + 1."""
-        n_tiles = len(bounds) - 1
-        for t in offsets[:-1]:
-            peak = 0.0
-            for i in range(alpha.shape[1]):
-                alpha[t, i] = start[i] * table[index[t], i] if i < len(start) else 0.0
-                peak = peak if peak > alpha[t, i] else alpha[t, i]
-            store_first(scales, t, 0, inverse_power_of_two(full(peak, t, LANES)))
+        way, n_tiles = int(reverse), 1 if lone else alpha.shape[1] // width
+        bounds, sources, weights = edges[way, 0], edges[way, 1], both_weights[way]
         for place in range(0, len(scores), lanes):
             firsts, lengths = group_of(offsets, order, repeated(place, lanes))
-            for step in range(1, lengths[0]):
+            zero = joint = full(0.0, firsts, width)
+            for step in range(lengths[0]):
                 before, rows = pair_at(firsts, lengths, step)
-                zero = peaks = full(0.0, rows, width)
-                scale, emitted = spread(scales, before, 0), looked_up(index, rows)
+                peaks, emitted = zero, looked_up(index, table, rows)
                 for turn in range(n_tiles):
                     # To and fro, so that each step starts on the tiles that are still in cache.
                     tile = turn if step & 1 else n_tiles - 1 - turn
-                    arriving = _product(alpha, before, bounds, sources, weights, tile, zero)
-                    if any_below(arriving, FADED):
-                        return False
-                    joint = arriving * (load(table, emitted, tile * width, width) * scale)
+                    if step:
+                        if held:
+                            arriving = sum_product(joint, weights)
+                        else:
+                            arriving = _product(alpha, before, bounds, sources, weights, tile, zero)
+                        if any_below(arriving, FADED):
+                            return False
+                        joint = arriving * (load(table, emitted, tile * width, width) * spread(scales, before, 0))
+                    else:
+                        joint = load(ends, 0, tile * width, width) * load(table, emitted, tile * width, width)
                     store(alpha, rows, tile * width, joint)
-                    peaks = maximum(peaks, joint)
-                store_first(scales, rows, 0, inverse_power_of_two(row_max(peaks)))
+                    peaks = joint if lone else maximum(peaks, joint)
+                store(scales, rows, 0, full(1.0, rows, 1))
+                if any_row_below(peaks, LOW):
+                    store(scales, rows, 0, inverse_power_of_two(row_max(peaks)))
         for n in range(len(scores)):
-            last = offsets[n + 1] - 1
-            total = _dot(alpha, last, end)
+            begin, last, doublings = offsets[n], offsets[n + 1] - 1, 0
+            total = _at_end(alpha, last, ends)
             if total < FADED:
                 return False
-            shift, doublings = shifts[index[last]], full(0.0, n, LANES)
-            for t in range(np.uintp(offsets[n]), np.uintp(last)):
-                shift += shifts[np.uintp(index[t])]
-                doublings += exponent(spread(scales, t, 0))
-            scores[n] = np.log(total) - LOG_2 * first(doublings) + shift
+            for t in range(np.uintp(begin), np.uintp(last)):
+                doublings += (np.float64(scales[t, 0]).view(np.int64) >> 52) - 1023
+            scores[n] = np.log(total) - LOG_2 * doublings + shift_over(shifts, begin, last + 1)
         return True
 
-    return kernel(forward)
+    return summing_kernel(forward)
 
 
 @functools.cache
-def _backward(width: int, lanes: int) -> Callable[..., None]:
+def _backward(width: int, lanes: int, lone: bool) -> Callable[..., None]:
+    held, narrow, part = lone and lanes == 1 and width <= IN_REGISTERS, min(width, LANES), width
+    if LANES == 4:
+        part = min(width, 8)
+
     def backward(
-        bounds: Indices,
-        sources: Indices,
-        weights: Matrix,
+        reverse: bool,
+        edges: IndexCube,
+        both_weights: Cube,
+        ends: Matrix,
         table: Matrix,
-        index: Indices,
+        index: StridedIndices,
         offsets: Indices,
         order: Indices,
-        end: Vector,
         alpha: Matrix,
         scales: Matrix,
-        ratio: OutMatrix,
-        posterior: OutMatrix,
+        by_sequence: Vector,
+        scratch: OutMatrix,
+        sums: OutMatrix,
+        out: OutStridedMatrix,
+        counts: OutMatrix,
+        symbols: OutMatrix,
     ) -> None:
-        """Takes the tiles of the transpose. `ratio` is 0 at first steps, which no move leads to."""
-        n_tiles = len(bounds) - 1
+        """`ratio` is 0 at first steps, which no move leads to."""
+        way, n_tiles = int(reverse), 1 if lone else alpha.shape[1] // width
+        bounds, sources, weights = edges[1 - way, 0], edges[1 - way, 1], both_weights[1 - way]
+        posterior, ratio = scratch[: len(alpha)], scratch[len(alpha) : len(alpha) + offsets[-1]]
         for n in range(len(offsets) - 1):
             t = offsets[n + 1] - 1
-            total, scale = _dot(alpha, t, end), scales[t - 1, 0] if t > offsets[n] else 0.0
-            for i in range(alpha.shape[1]):
-                beta = end[i] / total if i < len(end) else 0.0
-                posterior[t, i], ratio[t, i] = alpha[t, i] * beta, beta * (table[index[t], i] * scale)
+            inverse, factor = 1 / _at_end(alpha, t, ends), scales[t - 1, 0] if t > offsets[n] else 0.0
+            for column in range(0, alpha.shape[1], width):
+                last = load(ends, 1, column, width) * inverse
+                store(ratio, t, column, last * (load(table, row_of(index, table, t), column, width) * factor))
+                store(posterior, t, column, last * load(alpha, t, column, width))
         for place in range(0, len(offsets) - 1, lanes):
             firsts, lengths = group_of(offsets, order, repeated(place, lanes))
+            zero = full(0.0, firsts, width)
+            passed = load(ratio, pair_at(firsts, lengths, lengths[0] - 1)[1], 0, width)
             for step in range(lengths[0] - 1, 0, -1):
                 rows, after = pair_at(firsts, lengths, step)
-                zero, emitted = full(0.0, rows, width), looked_up(index, rows)
-                scale = spread(scales, rows, -1) if step > 1 else full(0.0, rows, LANES)
+                emitted = looked_up(index, table, rows)
+                scale = spread(scales, rows, -1) if step > 1 else full(0.0, rows, 1)
                 for turn in range(n_tiles):
                     tile = turn if step & 1 else n_tiles - 1 - turn
-                    beta, column = _product(ratio, after, bounds, sources, weights, tile, zero), tile * width
-                    store(ratio, rows, column, beta * (load(table, emitted, column, width) * scale))
-                    store(posterior, rows, column, beta * load(alpha, rows, column, width))
+                    if held:
+                        beta = sum_product(passed, weights)
+                    else:
+                        beta = _product(ratio, after, bounds, sources, weights, tile, zero)
+                    passed = beta * (load(table, emitted, tile * width, width) * scale)
+                    store(ratio, rows, tile * width, passed)
+                    store(posterior, rows, tile * width, beta * load(alpha, rows, tile * width, width))
+        normalise_rows(posterior, out, full(0.0, 0, narrow))
+        if len(counts):
+            tally(posterior, index, offsets, by_sequence, counts, symbols, full(0.0, 0, narrow))
+            count_moves(edges, both_weights, way, offsets, by_sequence, alpha, ratio, sums, counts, full(0.0, 0, part))
 
     return kernel(backward)
-
-
-@functools.cache
-def _count(part: int) -> Callable[..., None]:
-    def count(bounds: Indices, sources: Indices, alpha: Matrix, ratio: Matrix, counts: OutMatrix) -> None:
-        """counts[i, j] += sum over t of alpha[t - 1, i] ratio[t, j], for the tiles' entries, `part` columns at once."""
-        width = counts.shape[1]
-        for begin in range(1, len(ratio), COUNT_CHUNK):
-            for tile in range(len(bounds) - 1):
-                stop = bounds[tile + 1]
-                for column in range(0, width, part):
-                    for e in range(bounds[tile], stop, 4):
-                        # Four sources share each load. Tiles hold pairs, so at worst a pair is done twice.
-                        f = min(e + 2, stop - 2)
-                        entries, states = (
-                            (e, e + 1, f, f + 1),
-                            (sources[e], sources[e + 1], sources[f], sources[f + 1]),
-                        )
-                        total = load(counts, entries, column, part)
-                        for t in range(begin, min(begin + COUNT_CHUNK, len(ratio))):
-                            total += spread(alpha, t - 1, states) * load(ratio, t, tile * width + column, part)
-                        store(counts, entries, column, total)
-
-    return kernel(count)
-
-
-@kernel
-def normalise_rows(rows: Matrix, out: OutStridedMatrix) -> None:
-    """The unpadded rows, each divided by its sum."""
-    for t in range(len(out)):
-        total = load(rows, t, 0, LANES)
-        for column in range(LANES, rows.shape[1], LANES):
-            total += load(rows, t, column, LANES)
-        inverse = 1 / first(row_sum(total))
-        for i in range(out.shape[1]):
-            out[t, i] = rows[t, i] * inverse

@@ -28,7 +28,7 @@ def run(job: Score) -> Result:
     """Each sequence's score, and the summed statistics if the job collects any."""
     model, data = job.model, job.data
     if is_small(model, data):
-        return _whole(job, Block(data, slice(None)))
+        return _whole(job, Block(data))
 
     def run_unit(unit: range | int) -> Result:
         if isinstance(unit, int):

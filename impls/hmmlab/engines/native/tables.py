@@ -1,120 +1,93 @@
-"""Emissions as the kernels read them: step t has row `index[t]` of a table.
+"""Emissions as the kernels read them: a table of rows, an index into it, and shifts.
 
-For symbols the table has a row for each symbol and is built once. For any other family it has a row for each
-step of a block. After these rows comes a blank one, for steps with no observation. Each row's largest log is
-set aside in `shifts`, so that no outlier underflows in all states at once.
+For symbols the table has a row for each symbol and is built once; the data are the index. For any other family it
+has a row for each step of a block, and the index is empty. Each row's largest log is then set aside in `shifts`, so
+that no outlier underflows in all states at once. The last row is blank, for a step with no observation.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from hmmlab.arrays import Floats, Ints, OutMatrix, OutVector, StridedMatrix
-from hmmlab.engines.native.blocks import Block
+from hmmlab.arrays import Floats, Ints, OutMatrix, OutVector, StridedIndices, StridedMatrix, Vector
 from hmmlab.engines.native.powers import power_of_two, split_exp
-from hmmlab.engines.native.simd import LANES, first, load, maximum, row_max, store
-from hmmlab.engines.native.tiles import aligned
+from hmmlab.engines.native.simd import LANES, element, full, load, maximum, row_max, store
+from hmmlab.engines.native.tiles import NO_INDICES, NO_ROWS, NO_VALUES, aligned
 from hmmlab.errors import HMMError
-from hmmlab.jit import kernel
-from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.emissions.categorical import Categorical
+from hmmlab.jit import helper, kernel
+from hmmlab.model.hmm import HMM
+from hmmlab.model.sequences import Sequences
 
-Form = Callable[[Floats], Floats]
-_PANEL = 4 * LANES
-_counting = np.arange(0)
-
-
-def tabulate(emissions: Emissions, block: Block, columns: int, form: Form) -> tuple[Floats, Floats, Ints]:
-    """The table in the given number form, its shifts and its index."""
-    data = block.data
-    if data.known is not None or type(emissions) is not Categorical:
-        logs = data.log_table(emissions)
-        if logs.shape != (len(data.values), emissions.n_states):
-            raise HMMError(f"{type(emissions).__name__}.log_density returned shape {logs.shape}, not (steps, states)")
-        return *_from_logs(logs, columns, form), counting(len(logs) + 1)
-    table = emissions.memo.get((columns, form))
-    if table is None:
-        if form is as_probabilities:
-            table = _padded(emissions.probs.T, columns, 0.0, 1.0), np.zeros(emissions.alphabet.size + 1)
-        else:
-            table = _from_logs(emissions.log_probs()[:-1], columns, form)
-        emissions.memo[columns, form] = table
-    index = np.concatenate((data.values, (emissions.alphabet.size,))) if block.open else data.values
-    return *table, np.ascontiguousarray(index)
+LOGS, PROBABILITIES, WIDE = range(3)
+"""The forms of numbers. A wide array holds mantissas in `[0]` and powers of two in `[1]`."""
+_PANEL, _CHUNK = 4 * LANES, 64
 
 
-def counting(least: int) -> Ints:
-    """0, 1, 2, ... to at least the given length."""
-    global _counting
-    numbers = _counting
-    if len(numbers) < least:
-        numbers = _counting = np.arange(2 * least)
-    return numbers
+def tabulate(model: HMM, data: Sequences, symbols: Floats, columns: int, form: int) -> tuple[Floats, Ints, Floats]:
+    """`symbols` is the table of symbols in this form, if the model has one."""
+    if len(symbols) and data.known is None:
+        return symbols, data.values, NO_VALUES
+    logs, name = data.log_table(model.emissions), type(model.emissions).__name__
+    if logs.shape != (len(data.values), len(model.start)):
+        raise HMMError(f"{name}.log_density returned shape {logs.shape}, not (steps, states)")
+    table, shifts = from_logs(np.asarray(logs, np.float64), columns, form)
+    if shifts[-1] != 0:
+        raise HMMError(f"{name}.log_density returned NaN or +inf; for a missing value it must return 0")
+    return table, NO_INDICES, shifts
 
 
-def as_logs(logs: Floats) -> Floats:
-    return logs
+def from_logs(logs: Floats, columns: int, form: int) -> tuple[Floats, Floats]:
+    """The table and its shifts. The last shift is NaN if any log is NaN or +inf."""
+    rows = (len(logs) + 16) // 16 * 16
+    table, shifts = aligned(2, rows, columns) if form == WIDE else aligned(rows, columns), np.empty(rows)
+    planes = (table[0], table[1]) if form == WIDE else (table, NO_ROWS)
+    _from_logs(LANES if columns % LANES == 0 else columns)(logs, form, *planes, shifts)
+    return table, shifts
 
 
-def as_probabilities(logs: Floats) -> Floats:
-    _exponentiate(logs.reshape(-1, _PANEL), logs[:0])
-    return logs
+@helper
+def row_of(index: StridedIndices, table: Floats, t: int) -> int:
+    return int(index[np.uintp(t)]) if t < len(index) else len(table) - 1 if len(index) else t
 
 
-def as_wide(logs: Floats) -> Floats:
-    """(2, rows, columns): mantissas and powers of two."""
-    parts = np.empty((2, *logs.shape))
-    parts[0] = logs
-    _exponentiate(parts[0].reshape(-1, _PANEL), parts[1].reshape(-1, _PANEL))
-    return parts
+@helper
+def shift_over(shifts: Vector, begin: int, stop: int) -> float:
+    total = 0.0
+    for t in range(np.uintp(begin), np.uintp(min(stop, len(shifts)))):
+        total += shifts[t]
+    return total
 
 
-def _from_logs(logs: Floats, columns: int, form: Form) -> tuple[Floats, Floats]:
-    table = _padded(np.asarray(logs, np.float64), columns, -np.inf, 0.0)
-    shifts = np.empty(len(table))
-    _set_aside_peaks(table, shifts)
-    return form(table), shifts
+@functools.cache
+def _from_logs(width: int) -> Callable[..., None]:
+    def convert(logs: StridedMatrix, form: int, table: OutMatrix, powers: OutMatrix, shifts: OutVector) -> None:
+        count, columns, sound = logs.shape[1], table.shape[1], True
+        for begin in range(0, len(table), _CHUNK):  # In runs that stay in cache, however `logs` is laid out.
+            stop = min(begin + _CHUNK, len(table))
+            given = max(min(stop, len(logs)), begin)
+            for t in range(begin, stop):
+                for column in range(count // width * width, columns, width):
+                    store(table, t, column, full(-np.inf, t, width))
+            for i in range(count):
+                for t in range(np.uintp(begin), np.uintp(given)):
+                    table[t, i] = value = logs[t, i]
+                    sound &= value < np.inf
+                for t in range(np.uintp(given), np.uintp(stop)):
+                    table[t, i] = 0.0
+            for t in range(begin, stop):
+                peaks = load(table, t, 0, width)
+                for column in range(width, columns, width):
+                    peaks = maximum(peaks, load(table, t, column, width))
+                peak = element(row_max(peaks), 0)
+                shifts[np.uintp(t)] = peak = peak if peak > -np.inf else 0.0
+                for column in range(0, columns, width):
+                    store(table, t, column, load(table, t, column, width) - peak)
+            for place in range(0, (stop - begin) * columns if form != LOGS else 0, _PANEL):  # Across row ends.
+                mantissa, power = split_exp(load(table, begin, place, _PANEL))
+                if form == WIDE:
+                    store(powers, begin, place, power)
+                store(table, begin, place, mantissa if form == WIDE else mantissa * power_of_two(power))
+        shifts[-1] = 0.0 if sound else np.nan
 
-
-def _padded(rows: Floats, columns: int, nothing: float, blank: float) -> Floats:
-    table = aligned((len(rows) + LANES) // LANES * LANES, columns)
-    _copy(rows, nothing, blank, table)
-    return table
-
-
-@kernel
-def _copy(rows: StridedMatrix, nothing: float, blank: float, table: OutMatrix) -> None:
-    count = rows.shape[1]
-    for begin in range(0, len(table), 64):  # Columns are read in runs, whichever way `rows` is laid out.
-        stop = min(begin + 64, len(table))
-        given = max(min(stop, len(rows)), begin)
-        for i in range(count):
-            for t in range(np.uintp(begin), np.uintp(given)):
-                table[t, i] = rows[t, i]
-            for t in range(np.uintp(given), np.uintp(stop)):
-                table[t, i] = blank
-        for i in range(np.uintp(count), np.uintp(table.shape[1])):
-            for t in range(np.uintp(begin), np.uintp(stop)):
-                table[t, i] = nothing
-
-
-@kernel
-def _set_aside_peaks(table: OutMatrix, shifts: OutVector) -> None:
-    for t in range(len(table)):
-        peaks = load(table, t, 0, LANES)
-        for column in range(LANES, table.shape[1], LANES):
-            peaks = maximum(peaks, load(table, t, column, LANES))
-        peak = first(row_max(peaks))
-        shifts[t] = peak = peak if peak > -np.inf else 0.0
-        for column in range(0, table.shape[1], LANES):
-            store(table, t, column, load(table, t, column, LANES) - peak)
-
-
-@kernel
-def _exponentiate(logs: OutMatrix, powers: OutMatrix) -> None:
-    """In place; the powers of two are kept apart if there is room for them."""
-    for row in range(len(logs)):
-        mantissa, power = split_exp(load(logs, row, 0, _PANEL))
-        if len(powers):
-            store(powers, row, 0, power)
-        store(logs, row, 0, mantissa if len(powers) else mantissa * power_of_two(power))
+    return kernel(convert)

@@ -1,87 +1,81 @@
-"""The transition matrix as the kernels read it, dense or sparse alike.
+"""The model as the kernels read it, dense or sparse alike.
 
-Columns are cut into tiles of equal width. A tile lists only the source states that lead into it, so a
-step costs by the edges that exist. Tile n owns entries `bounds[n]` to `bounds[n + 1]`; entry e holds
-`weights[e] = transitions[sources[e], the tile's columns]`.
+The columns of the transition matrix are cut into tiles of equal width. A tile lists only the source states that
+lead into it, so a step costs by the edges that exist. Tile n owns entries `bounds[n]` to `bounds[n + 1]`; entry e
+holds `weights[e] = transitions[sources[e], the tile's columns]`. A lone tile lists every state.
 """
-
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmlab.arrays import (
-    Floats,
-    Indices,
-    Ints,
-    Matrix,
-    OutIndices,
-    OutMatrix,
-    OutStridedMatrix,
-    StridedMatrix,
-    Vector,
-)
+from hmmlab.arrays import Floats, IndexCube, Indices, Ints, Matrix, OutCube, OutIndexCube, OutMatrix, Vector
 from hmmlab.engines.native.simd import LANES
-from hmmlab.jit import kernel
+from hmmlab.jit import helper, kernel
+from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
 
 SPARSE = 1 / 10
 """Below this share of edges, narrow tiles skip enough zeros to beat wide ones."""
+IN_REGISTERS = 16
+"""Up to this many states, one sequence's state vector never leaves the registers."""
+NO_VALUES, NO_ROWS, NO_INDICES = np.empty(0), np.empty((0, 0)), np.empty(0, np.intp)
+
+# glibc keeps freed memory of up to twice the largest block that it has seen freed. Without this it would hand each
+# block's arrays back to the system, and the page faults of the next block would cost more than its arithmetic.
+np.empty(31 * 2**20, np.uint8)
 
 
-class Tiles(NamedTuple):
-    bounds: Ints
-    sources: Ints
+class Tiles:
+    """In `edges` and `weights`, `[0]` is for the transitions and `[1]` for their transpose."""
+
+    __slots__ = ("columns", "edges", "ends", "lone", "symbols", "weights", "width")
+    edges: Ints
+    """(2, 2, entries): bounds and sources."""
     weights: Floats
+    """(2, entries, width)"""
+    ends: Floats
+    """(2, columns): start, and end or ones."""
+    symbols: Floats
+    """(M + 1, columns): the probabilities of each symbol, then of a missing one. Empty for other families."""
+
+    def __init__(self, model: HMM, width: int) -> None:
+        n_tiles = -(-len(model.start) // width)
+        self.width, self.lone = width, n_tiles == 1
+        self.columns = columns = n_tiles * width
+        probs = model.emissions.probs if type(model.emissions) is Categorical else NO_ROWS
+        self.edges, self.ends = edges, ends = np.empty((2, 2, n_tiles * columns), np.intp), np.zeros((2, columns))
+        self.symbols = symbols = aligned(probs.shape[1] + 1, columns) if len(probs) else NO_ROWS
+        weights, end = aligned(2, n_tiles * columns, width), NO_VALUES if model.end is None else model.end
+        used = _fill(model.start, model.transitions, end, probs, edges, weights, ends, symbols)
+        self.weights = weights if 2 * used > n_tiles * columns or self.lone else aligned_copy(weights[:, :used])
 
 
 def tile_width(model: HMM, lockstep: bool = False) -> int:
     """One of few widths, so that few kernels are compiled: as many columns as the registers hold."""
     count = len(model.start)
     if count <= 8:
-        return 4 if count <= 4 else 8
-    if "sparse" not in model.memo:
-        model.memo["sparse"] = count > 16 and np.count_nonzero(model.transitions) < SPARSE * count**2
-    if model.memo["sparse"]:
+        return 2 if count <= 2 else 4 if count <= 4 else 8
+    if count > IN_REGISTERS and np.count_nonzero(model.transitions) < SPARSE * count**2:
         return LANES
-    if lockstep:
+    if lockstep and LANES == 4:
         return 8
-    return 16 if count <= 16 else 24 if padded(count, 24) < 0.9 * padded(count, 32) else 32
+    return 16 if count <= 16 else 24 if -(-count // 24) * 24 < 0.9 * -(-count // 32) * 32 else 32
 
 
-def padded(count: int, width: int) -> int:
-    return -(-count // width) * width
-
-
-def tiled(model: HMM, width: int, reverse: bool, form: Any = None) -> Tiles:
-    """The tiles of the transitions, or of their transpose; `form` turns the weights into another number form."""
-    key = width, reverse, form
-    tiles: Tiles | None = model.memo.get(key)
-    if tiles is None:
-        if form is None:
-            tiles = _tiles(model.transitions.T if reverse else model.transitions, width)
-        else:
-            tiles = tiled(model, width, reverse)
-            tiles = tiles._replace(weights=form(tiles.weights))
-        model.memo[key] = tiles
-    return tiles
-
-
-def _tiles(matrix: Floats, width: int) -> Tiles:
-    n_tiles = -(-len(matrix) // width)
-    most = n_tiles * (len(matrix) + 1)
-    bounds, sources, weights = np.empty(n_tiles + 1, np.intp), np.empty(most, np.intp), aligned(most, width)
-    used = _fill(matrix, bounds, sources, weights)
-    return Tiles(bounds, sources, weights[:used])
-
-
-def aligned(rows: int, columns: int) -> Floats:
-    """An empty matrix; if large, on a cache-line boundary, since loads that straddle lines cost double."""
-    size = rows * columns
-    if size < 512:
-        return np.empty((rows, columns))
+def aligned(*shape: int) -> Floats:
+    """An empty array; if large, on a cache-line boundary, since loads that straddle lines cost double."""
+    array = np.empty(shape)
+    if array.size < 4096:
+        return array
+    size, array = array.size, NO_VALUES
     spare = np.empty(size + 8)
     skip = _to_boundary(spare)
-    return spare[skip : skip + size].reshape(rows, columns)
+    return spare[skip : skip + size].reshape(shape)
+
+
+def aligned_copy(array: Floats) -> Floats:
+    copy = aligned(*array.shape)
+    copy[...] = array
+    return copy
 
 
 @kernel
@@ -90,32 +84,62 @@ def _to_boundary(array: Vector) -> int:
 
 
 @kernel
-def _fill(matrix: StridedMatrix, bounds: OutIndices, sources: OutIndices, weights: OutMatrix) -> int:
-    count, width = len(matrix), weights.shape[1]
-    bounds[0] = e = 0
-    for tile in range(len(bounds) - 1):
-        for i in range(count):
-            leads_in = False
+def _fill(
+    start: Vector,
+    transitions: Matrix,
+    end: Vector,
+    probs: Matrix,
+    edges: OutIndexCube,
+    weights: OutCube,
+    ends: OutMatrix,
+    symbols: OutMatrix,
+) -> int:
+    """Returns how many entries are in use. The others, up to that number, are 0."""
+    count, width, columns = len(start), weights.shape[2], ends.shape[1]
+    for i in range(count):
+        ends[0, i], ends[1, i] = start[i], end[i] if len(end) else 1.0
+    for m in range(len(symbols)):
+        for i in range(columns):
+            symbols[m, i] = 0.0 if i >= count else probs[i, m] if m < probs.shape[1] else 1.0
+    most = 0
+    for way in range(2):
+        edges[way, 0, 0] = e = 0
+        for tile in range(columns // width):
+            for i in range(count):
+                leads_in = columns == width
+                for lane in range(width):
+                    # Padding repeats the last column, so that it never looks like a state that has faded.
+                    j = min(tile * width + lane, count - 1)
+                    weights[way, e, lane] = weight = transitions[j, i] if way else transitions[i, j]
+                    leads_in |= weight > 0
+                edges[way, 1, e] = i
+                e += leads_in
+            if e % 2:  # Kernels take entries in pairs.
+                edges[way, 1, e] = 0
+                for lane in range(width):
+                    weights[way, e, lane] = 0.0
+                e += 1
+            edges[way, 0, tile + 1] = e
+        most = max(most, e)
+    for way in range(2):
+        for e in range(edges[way, 0, columns // width], weights.shape[1] if 2 * most > weights.shape[1] else most):
             for lane in range(width):
-                # Padding repeats the last column, so that it never looks like a state that has faded.
-                weights[e, lane] = matrix[i, min(tile * width + lane, count - 1)]
-                leads_in |= weights[e, lane] > 0
-            sources[e] = i
-            e += leads_in
-        if e % 2:  # Kernels take entries in pairs.
-            sources[e] = 0
-            for lane in range(width):
-                weights[e, lane] = 0.0
-            e += 1
-        bounds[tile + 1] = e
-    return e
+                weights[way, e, lane] = 0.0
+    return most
 
 
-@kernel
-def add_untiled(bounds: Indices, sources: Indices, weights: Matrix, matrix: OutStridedMatrix) -> None:
-    """Add numbers laid out as tiles to a (K, K) matrix."""
-    width = weights.shape[1]
-    for tile in range(len(bounds) - 1):
-        for e in range(bounds[tile], bounds[tile + 1]):
-            for lane in range(min(width, len(matrix) - tile * width)):
-                matrix[sources[e], tile * width + lane] += weights[e, lane]
+@helper
+def pairs(bounds: Indices, tile: int) -> range:
+    """Half of each even entry of a tile."""
+    return range(np.uintp(bounds[np.uintp(tile)]) >> 1, np.uintp(bounds[np.uintp(tile + 1)]) >> 1)
+
+
+@helper
+def add_untiled(edges: IndexCube, way: int, tiled: Matrix, matrix: OutMatrix) -> None:
+    """Add numbers that are laid out as the tiles of one way to the transitions' places in `matrix`."""
+    width, count = tiled.shape[1], matrix.shape[1]
+    for tile in range(-(-count // width)):
+        for e in range(edges[way, 0, tile], edges[way, 0, tile + 1]):
+            for lane in range(min(width, count - tile * width)):
+                i, j = edges[way, 1, e], tile * width + lane
+                matrix[j if way else i, i if way else j] += tiled[e, lane]

@@ -6,7 +6,6 @@ import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.engines.native.blocks import Block, block_steps, stretches
-from hmmlab.engines.native.jobs import log_ends
 from hmmlab.engines.native.wide import WidePass
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
@@ -18,7 +17,7 @@ def log_variables(model: HMM, data: Sequences, reverse: bool = False, levelled: 
     for blocks in runs(model, data, reverse):
         start, level = None, 0.0
         for block in blocks:
-            passed, rows = WidePass(model, block, *log_ends(model, block, start, None)), slice(len(block.data.values))
+            passed, rows = WidePass(model, block, start, None), slice(len(block.data.values))
             logs = passed.log_arriving(rows)
             if not reverse:
                 logs += block.data.log_table(model.emissions)

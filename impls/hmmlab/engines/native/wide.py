@@ -7,28 +7,45 @@ Smoothing needs no second wide pass. Each posterior is handed back to the states
 they sent: xi[t, i, j] = posterior[t+1, j] * alpha[t, i] A[i, j] / arriving[t+1, j].
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hmmlab.arrays import Cube, Floats, Indices, Matrix, OutCube, OutMatrix, OutVector, Vector
+from hmmlab.arrays import (
+    Cube,
+    Floats,
+    IndexCube,
+    Indices,
+    Matrix,
+    OutCube,
+    OutMatrix,
+    OutStridedMatrix,
+    OutVector,
+    StridedIndices,
+    Vector,
+)
 from hmmlab.engines.native.blocks import Block
-from hmmlab.engines.native.powers import LOG_2, exponent, power_of_two
-from hmmlab.engines.native.scaled import normalise_rows
+from hmmlab.engines.native.powers import LOG_2, exponent, power_of_two, split_exp
+from hmmlab.engines.native.rows import normalise_rows, normaliser, tally
 from hmmlab.engines.native.simd import (
     LANES,
-    first,
+    any_row_below,
+    element,
     full,
+    if_greater,
     inverse_power_of_two,
     load,
     maximum,
     row_max,
     row_sum,
+    size,
     spread,
     store,
 )
-from hmmlab.engines.native.tables import as_wide, tabulate
-from hmmlab.engines.native.tiles import add_untiled, aligned, padded, tiled
+from hmmlab.engines.native.tables import WIDE, row_of, tabulate
+from hmmlab.engines.native.tiles import NO_VALUES, Tiles, add_untiled, aligned
 from hmmlab.jit import helper, kernel
 from hmmlab.model.hmm import HMM
 
@@ -37,31 +54,27 @@ SUNK = -4096.0
 
 
 class WidePass:
-    """The forward pass over a block. `start` and `end` are logs."""
+    """The forward pass over a block. `start` and `end` are logs, or None."""
 
-    def __init__(self, model: HMM, block: Block, start: Floats, end: Floats) -> None:
-        self.block, self.count = block, len(start)
-        rows, columns = len(block.data.values) + block.open, padded(len(start), LANES)
-        self.tiles = tiled(model, LANES, block.reverse, _split)
-        self.table, self.shifts, self.index = tabulate(model.emissions, block, columns, as_wide)
-        self.arriving = aligned(2 * rows, columns).reshape(2, rows, columns)
+    def __init__(self, model: HMM, block: Block, start: Floats | None, end: Floats | None) -> None:
+        self.tiles = tiles = model.memo.get("wide") or _prepare(model)
+        self.block, self.count, rows = block, len(model.start), len(block.data.values) + block.open
+        self.ends = (
+            tiles.ends if start is None and end is None and block.plain else block.ends(tiles.ends, start, end, True)
+        )
+        self.table, self.index, shifts = tabulate(model, block.data, tiles.symbols, tiles.columns, WIDE)
+        self.arriving = aligned(2, rows, tiles.columns)
         """P(state t = i, x[:t]) up to the factor exp(aside[t])."""
         self.aside, self.scores = np.empty(rows), np.empty(len(block.offsets) - 1)
-        self.ends = self._ends(start, end)
-        _forward(*self._inputs(), self.shifts, self.arriving, self.aside, self.scores)
-
-    def _ends(self, start: Floats, end: Floats) -> Floats:
-        logs = np.full((LANES, self.arriving.shape[2]), -np.inf)
-        logs[0, : self.count], logs[1, : self.count] = start, end
-        return as_wide(logs)
-
-    def _inputs(self) -> tuple[Any, ...]:
-        alpha = np.empty((2, self.arriving.shape[2]))
-        return *self.tiles, self.table, self.index, self.block.offsets, self.ends, alpha
+        self.inputs = (
+            *(block.reverse, tiles.edges, tiles.weights, self.ends, self.table, self.index),
+            *(block.offsets, np.empty((2, tiles.columns)), self.arriving),
+        )
+        _forward(tiles.width)(*self.inputs, shifts, self.aside, self.scores)
 
     @property
     def size(self) -> int:
-        return self.arriving.size + self.aside.size + (self.table.size if self.block.data.values.ndim > 1 else 0)
+        return self.arriving.size * (1 if len(self.index) else 2) + self.aside.size
 
     def log_arriving(self, rows: Any) -> Floats:
         mantissas, powers = self.arriving[:, rows, : self.count]
@@ -73,145 +86,187 @@ class WidePass:
         return logs - np.logaddexp.reduce(logs) if self.scores[0] > -np.inf else logs
 
     def filter(self, out: Floats) -> None:
-        mantissas, powers = self.arriving
-        emitted = self.table.take(self.index[: len(powers)], axis=1)
+        mantissas, powers = self.arriving[:, : len(out)]
+        emitted = self.table[:, self.index if len(self.index) else slice(len(out))]
         powers = powers + emitted[1]
-        normalise_rows(mantissas * emitted[0] * np.exp2(powers - powers.max(axis=1, keepdims=True)), out)
+        normaliser(self.tiles.width)(mantissas * emitted[0] * np.exp2(powers - powers.max(axis=1, keepdims=True)), out)
 
-    def smooth(self, end: Floats | None, out: Floats) -> None:
-        self.smooth_and_count(end, out, None)
-
-    def smooth_and_count(self, end: Floats | None, out: Floats, moves: Floats | None) -> None:
+    def smooth(self, end: Floats | None, out: Floats, counts: Floats, symbols: Floats) -> Floats:
+        """As in `ScaledPass`."""
         if end is not None:
-            self.ends = self._ends(end, end - end.max())
-        bounds, sources, weights = self.tiles
-        given = self.block.data.weights
-        posterior, counts = aligned(*self.arriving.shape[1:]), np.zeros(weights.shape[1:])
-        shares = np.zeros((posterior.shape[1], LANES))
-        by_sequence = np.ones(len(self.scores)) if given is None else given
-        _backward(*self._inputs(), self.arriving, by_sequence, shares, posterior, counts)
-        normalise_rows(posterior, out)
-        if moves is not None:
-            add_untiled(bounds, sources, counts, moves)
+            self.ends[1, : self.count] = end - end.max()
+        tiles, weights = self.tiles, self.block.data.weights
+        posterior, sums = (
+            aligned(*self.arriving.shape[1:]),
+            np.zeros((tiles.columns + tiles.weights.shape[1], tiles.width)),
+        )
+        _backward(tiles.width)(
+            *self.inputs, NO_VALUES if weights is None else weights, posterior, sums, out, counts, symbols
+        )
+        return posterior
+
+
+def _prepare(model: HMM) -> Tiles:
+    """Tiles with `ends` as logs, `symbols` wide, and `weights` as the mantissas of both ways, then their powers."""
+    count = len(model.start)
+    tiles = Tiles(model, 2 if count <= 2 else 4 if count <= 4 else LANES)
+    with np.errstate(divide="ignore"):
+        np.log(tiles.ends, out=tiles.ends)
+    tiles.weights = _split(tiles.weights).reshape(4, -1, tiles.width)
+    if len(tiles.symbols):
+        tiles.symbols = _split(tiles.symbols)
+    model.memo["wide"] = tiles  # Only now, since other threads look here.
+    return tiles
 
 
 def _split(probabilities: Floats) -> Floats:
-    mantissas, powers = np.frexp(probabilities)
-    parts = aligned(2 * len(powers), LANES).reshape(2, -1, LANES)
-    parts[0], parts[1] = mantissas, np.where(mantissas > 0, powers, -np.inf)
+    parts = aligned(2, *probabilities.shape)
+    _split_values(probabilities.reshape(1, -1), parts.reshape(2, -1))
     return parts
 
 
+@kernel
+def _split_values(values: Matrix, parts: OutMatrix) -> None:
+    for n in range(0, values.shape[1], 2):
+        normal = load(values, 0, n, 2) * 2.0**64
+        store(parts, 0, n, normal * inverse_power_of_two(normal))
+        store(parts, 1, n, if_greater(normal, 0.0, exponent(normal) - 64.0, -np.inf))
+
+
 @helper
-def _emit(mantissas: Matrix, powers: Matrix, t: int, table: Cube, row: int, alpha: OutMatrix) -> float:
+def _emit(mantissas: Matrix, powers: Matrix, t: int, table: Cube, row: int, alpha: OutMatrix, zero: Any) -> float:
     """alpha = arriving[t] * table[row], with mantissas in [1, 2). Returns the power that was set aside."""
-    peaks = full(-np.inf, t, LANES)
-    for column in range(0, alpha.shape[1], LANES):
-        mantissa = load(mantissas, t, column, LANES) * load(table[0], row, column, LANES)
-        power = load(powers, t, column, LANES) + load(table[1], row, column, LANES) + exponent(mantissa)
+    peaks, columns = zero - np.inf, range(0, alpha.shape[1], size(zero)[0])
+    for column in columns:
+        mantissa = load(mantissas, t, column, zero) * load(table[0], row, column, zero)
+        power = load(powers, t, column, zero) + load(table[1], row, column, zero) + exponent(mantissa)
         store(alpha, 0, column, mantissa * inverse_power_of_two(mantissa))
         store(alpha, 1, column, power)
         peaks = maximum(peaks, power)
-    peak: float = first(row_max(peaks))
-    if not -np.inf < peak < SUNK:
+    peak: float = element(row_max(peaks), 0) if any_row_below(peaks, SUNK) else -np.inf
+    if peak == -np.inf:
         return 0.0
-    for column in range(0, alpha.shape[1], LANES):
-        store(alpha, 1, column, load(alpha, 1, column, LANES) - peak)
+    for column in columns:
+        store(alpha, 1, column, load(alpha, 1, column, zero) - peak)
     return peak
 
 
 @helper
-def _sent(alpha: Matrix, source: int, weights: Cube, e: int, power: Any) -> Any:
+def _sent(alpha: Matrix, source: int, weights: Matrix, weight_powers: Matrix, e: int, power: Any) -> Any:
     """alpha[source] * weights[e], in units of 2^power."""
-    shift = spread(alpha, 1, source) + load(weights[1], e, 0, LANES) - power
-    return spread(alpha, 0, source) * load(weights[0], e, 0, LANES) * power_of_two(shift)
+    shift = spread(alpha, 1, source) + load(weight_powers, e, 0, power) - power
+    return spread(alpha, 0, source) * load(weights, e, 0, power) * power_of_two(shift)
 
 
 @helper
-def _finish(alpha: OutMatrix, ends: Cube) -> float:
+def _finish(alpha: OutMatrix, ends: Matrix, zero: Any) -> float:
     """Leave alpha * end in `alpha[0]`, as shares of 1, and return the log of its sum."""
-    peak, total = -np.inf, 0.0
-    for i in range(alpha.shape[1]):
-        alpha[1, i] += ends[1, 1, i]
-        peak = peak if peak > alpha[1, i] else alpha[1, i]
-    for i in range(alpha.shape[1]):
-        alpha[0, i] *= ends[0, 1, i] * first(power_of_two(spread(alpha, 1, i) - peak))
-        total += alpha[0, i]
-    for i in range(alpha.shape[1]):
-        alpha[0, i] /= total
+    peaks, totals, columns = zero - np.inf, zero, range(0, alpha.shape[1], size(zero)[0])
+    for column in columns:
+        mantissa, power = split_exp(load(ends, 1, column, zero))
+        store(alpha, 0, column, load(alpha, 0, column, zero) * mantissa)
+        store(alpha, 1, column, load(alpha, 1, column, zero) + power)
+        peaks = maximum(peaks, load(alpha, 1, column, zero))
+    peak = element(row_max(peaks), 0)
+    for column in columns:
+        store(alpha, 0, column, load(alpha, 0, column, zero) * power_of_two(load(alpha, 1, column, zero) - peak))
+        totals += load(alpha, 0, column, zero)
+    total = element(row_sum(totals), 0)
+    for column in columns:
+        store(alpha, 0, column, load(alpha, 0, column, zero) / total)
     return float(np.log(total) + LOG_2 * peak)
 
 
-@kernel
-def _forward(
-    bounds: Indices,
-    sources: Indices,
-    weights: Cube,
-    table: Cube,
-    index: Indices,
-    offsets: Indices,
-    ends: Cube,
-    alpha: OutMatrix,
-    shifts: Vector,
-    arriving: OutCube,
-    aside: OutVector,
-    scores: OutVector,
-) -> None:
-    mantissas, powers = arriving[0], arriving[1]
-    for n in range(len(scores)):
-        for i in range(alpha.shape[1]):
-            mantissas[offsets[n], i], powers[offsets[n], i] = ends[0, 0, i], ends[1, 0, i]
-        level = 0.0
-        for t in range(offsets[n], offsets[n + 1]):
-            aside[t] = level
-            level += shifts[index[t]] + LOG_2 * _emit(mantissas, powers, t, table, index[t], alpha)
-            for tile in range(len(bounds) - 1 if t + 1 < offsets[n + 1] else 0):
-                entries = range(np.uintp(bounds[tile]), np.uintp(bounds[tile + 1]))
-                power, total = full(-np.inf, t, LANES), full(0.0, t, LANES)
-                for e in entries:
-                    power = maximum(power, spread(alpha, 1, sources[e]) + load(weights[1], e, 0, LANES))
-                for e in entries:
-                    total += _sent(alpha, sources[e], weights, e, power)
-                store(mantissas, t + 1, tile * LANES, total)
-                store(powers, t + 1, tile * LANES, power)
-        scores[n] = level + _finish(alpha, ends)
+@functools.cache
+def _forward(width: int) -> Callable[..., None]:
+    def wide_forward(
+        reverse: bool,
+        edges: IndexCube,
+        all_weights: Cube,
+        ends: Matrix,
+        table: Cube,
+        index: StridedIndices,
+        offsets: Indices,
+        alpha: OutMatrix,
+        arriving: OutCube,
+        shifts: Vector,
+        aside: OutVector,
+        scores: OutVector,
+    ) -> None:
+        way, zero, mantissas, powers = int(reverse), full(0.0, 0, width), arriving[0], arriving[1]
+        bounds, sources, weights, weight_powers = edges[way, 0], edges[way, 1], all_weights[way], all_weights[2 + way]
+        for n in range(len(scores)):
+            for column in range(0, alpha.shape[1], width):
+                mantissa, power = split_exp(load(ends, 0, column, width))
+                store(mantissas, offsets[n], column, mantissa)
+                store(powers, offsets[n], column, power)
+            level = 0.0
+            for t in range(offsets[n], offsets[n + 1]):
+                aside[np.uintp(t)] = level
+                level += LOG_2 * _emit(mantissas, powers, t, table, row_of(index, table[0], t), alpha, zero)
+                level += shifts[np.uintp(t)] if len(shifts) else 0.0
+                for tile in range(alpha.shape[1] // width if t + 1 < offsets[n + 1] else 0):
+                    entries = range(np.uintp(bounds[tile]), np.uintp(bounds[tile + 1]))
+                    power, total = zero - np.inf, zero
+                    for e in entries:
+                        power = maximum(power, spread(alpha, 1, sources[e]) + load(weight_powers, e, 0, width))
+                    for e in entries:
+                        total += _sent(alpha, sources[e], weights, weight_powers, e, power)
+                    store(mantissas, t + 1, tile * width, total)
+                    store(powers, t + 1, tile * width, power)
+            scores[n] = level + _finish(alpha, ends, zero)
+
+    return kernel(wide_forward)
 
 
-@kernel
-def _backward(
-    bounds: Indices,
-    sources: Indices,
-    weights: Cube,
-    table: Cube,
-    index: Indices,
-    offsets: Indices,
-    ends: Cube,
-    alpha: OutMatrix,
-    arriving: Cube,
-    by_sequence: Vector,
-    shares: OutMatrix,
-    posterior: OutMatrix,
-    counts: OutMatrix,
-) -> None:
-    mantissas, powers = arriving[0], arriving[1]
-    for n in range(len(by_sequence)):
-        last, weight = offsets[n + 1] - 1, by_sequence[n]
-        for t in range(last, offsets[n] - 1, -1):
-            _emit(mantissas, powers, t, table, index[t], alpha)
-            if t == last:
-                _finish(alpha, ends)
-                for i in range(alpha.shape[1]):
-                    posterior[t, i] = alpha[0, i]
-                continue
-            for tile in range(len(bounds) - 1):
-                column = tile * LANES
-                # A mantissa that is not 0 is at least 1/2.
-                ratio = load(posterior, t + 1, column, LANES) / maximum(load(mantissas, t + 1, column, LANES), 0.25)
-                power = load(powers, t + 1, column, LANES)
-                for e in range(np.uintp(bounds[tile]), np.uintp(bounds[tile + 1])):
-                    xi = _sent(alpha, sources[e], weights, e, power) * ratio
-                    store(shares, sources[e], 0, load(shares, sources[e], 0, LANES) + xi)
-                    store(counts, e, 0, load(counts, e, 0, LANES) + xi * weight)
-            for i in range(len(shares)):
-                posterior[t, i] = first(row_sum(load(shares, i, 0, LANES)))
-                store(shares, i, 0, full(0.0, t, LANES))
+@functools.cache
+def _backward(width: int) -> Callable[..., None]:
+    def wide_backward(
+        reverse: bool,
+        edges: IndexCube,
+        all_weights: Cube,
+        ends: Matrix,
+        table: Cube,
+        index: StridedIndices,
+        offsets: Indices,
+        alpha: OutMatrix,
+        arriving: Cube,
+        by_sequence: Vector,
+        posterior: OutMatrix,
+        sums: OutMatrix,
+        out: OutStridedMatrix,
+        counts: OutMatrix,
+        symbols: OutMatrix,
+    ) -> None:
+        way, zero, mantissas, powers = int(reverse), full(0.0, 0, width), arriving[0], arriving[1]
+        bounds, sources, weights, weight_powers = edges[way, 0], edges[way, 1], all_weights[way], all_weights[2 + way]
+        shares, moves = sums[: alpha.shape[1]], sums[alpha.shape[1] :]
+        for n in range(len(offsets) - 1):
+            last, weight = offsets[n + 1] - 1, by_sequence[n] if len(by_sequence) else 1.0
+            for t in range(last, offsets[n] - 1, -1):
+                _emit(mantissas, powers, t, table, row_of(index, table[0], t), alpha, zero)
+                if t == last:
+                    _finish(alpha, ends, zero)
+                    for column in range(0, alpha.shape[1], width):
+                        store(posterior, t, column, load(alpha, 0, column, width))
+                    continue
+                for tile in range(alpha.shape[1] // width):
+                    column = tile * width
+                    # A mantissa that is not 0 is at least 1.
+                    ratio = load(posterior, t + 1, column, width) * (
+                        1.0 / maximum(load(mantissas, t + 1, column, width), 1.0)
+                    )
+                    power = load(powers, t + 1, column, width)
+                    for e in range(np.uintp(bounds[tile]), np.uintp(bounds[tile + 1])):
+                        xi = _sent(alpha, sources[e], weights, weight_powers, e, power) * ratio
+                        store(shares, sources[e], 0, load(shares, sources[e], 0, width) + xi)
+                        store(moves, e, 0, load(moves, e, 0, width) + xi * weight)
+                for i in range(len(shares)):
+                    store(posterior, t, i, row_sum(load(shares, i, 0, width)))
+                    store(shares, i, 0, zero)
+        normalise_rows(posterior, out, zero)
+        if len(counts):
+            tally(posterior, index, offsets, by_sequence, counts, symbols, zero)
+            add_untiled(edges, way, moves, counts)
+
+    return kernel(wide_backward)
