@@ -28,10 +28,15 @@ from .inference.sampling import sample as sample
 from .learning.baum_welch import Fit as Fit
 from .learning.baum_welch import baum_welch as baum_welch
 from .model.emissions.base import Emissions as Emissions
+from .model.emissions.bernoulli import Bernoulli as Bernoulli
 from .model.emissions.categorical import Categorical as Categorical
 from .model.emissions.gaussian import Gaussian as Gaussian
+from .model.emissions.mixture import GaussianMixture as GaussianMixture
+from .model.emissions.multinomial import Multinomial as Multinomial
 from .model.emissions.multivariate import MultivariateGaussian as MultivariateGaussian
 from .model.emissions.poisson import Poisson as Poisson
+from .model.emissions.precomputed import Precomputed as Precomputed
+from .model.emissions.product import Product as Product
 from .model.hmm import HMM as HMM
 from .referee.comparing import compare as compare
 from .referee.comparison import Comparison as Comparison

@@ -1,5 +1,25 @@
 """Emission families, one a file. Importing them enters them in `base.FAMILIES`."""
 
-from hmmlab.model.emissions import categorical, gaussian, multivariate, poisson
+from hmmlab.model.emissions import (
+    bernoulli,
+    categorical,
+    gaussian,
+    mixture,
+    multinomial,
+    multivariate,
+    poisson,
+    precomputed,
+    product,
+)
 
-__all__ = ["categorical", "gaussian", "multivariate", "poisson"]
+__all__ = [
+    "bernoulli",
+    "categorical",
+    "gaussian",
+    "mixture",
+    "multinomial",
+    "multivariate",
+    "poisson",
+    "precomputed",
+    "product",
+]

@@ -14,6 +14,7 @@ from hmmlab.model.rules import Rules
 
 E = TypeVar("E", bound="Emissions")
 
+MOST_UPDATES = 200
 SETTLED = 1e-10
 """A gain in log-likelihood per observation that is not worth another update."""
 FAMILIES: dict[str, type["Emissions"]] = {}
@@ -51,6 +52,11 @@ class Emissions(ABC):
     def parameters(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in self.parameter_names}
 
+    def with_parameters(self, parameters: Mapping[str, Floats]) -> Self:
+        """A copy, checked by the constructor, in which the named parameters have other values."""
+        settings = {name: getattr(self, name) for name in self.setting_names}
+        return type(self)(**settings | self.parameters() | dict(parameters))
+
     def free_parameters(self, frozen: Mapping[str, Mask] | None = None) -> int:
         """How many numbers a fit chooses, when the entries that `frozen` marks keep their values."""
         frozen = frozen or {}
@@ -69,7 +75,7 @@ class Emissions(ABC):
         arrays = {name: np.asarray(values)[order] for name, values in self.parameters().items()}
         if isinstance(self, Frozen):
             return self.unchecked(**arrays)
-        return type(self)(**{name: getattr(self, name) for name in self.setting_names}, **arrays)
+        return self.with_parameters(arrays)
 
     def encode(self, x: Array) -> Array:
         """Check the steps `x` and return what the other methods take: by default (T, D) floats, NaN if missing."""
@@ -78,6 +84,10 @@ class Emissions(ABC):
     def from_columns(self, columns: Floats) -> Array:
         """Encoded data back from the (T, n_features) floats as which a product of families holds them."""
         return np.ascontiguousarray(columns)
+
+    def missing(self, x: Array) -> Mask:
+        """(T,): the encoded steps at which nothing was observed."""
+        return np.asarray((x != x).reshape(len(x), -1).all(axis=1))
 
     def coordinates(self, x: Array) -> Floats:
         """(T, C): encoded steps as points to cluster, NaN where missing."""
@@ -95,8 +105,11 @@ class Emissions(ABC):
         """The emissions that make `statistics` most likely."""
         raise UnsupportedError(f"{type(self).__name__} cannot be learned: it has no updated method")
 
-    def estimated(self, x: Array, weights: Floats, rules: Rules) -> Self:
-        """The emissions that fit `x` under fixed (T, K) weights, for counting and for starting values."""
+    def estimated(self, x: Array, weights: Floats, rules: Rules, updates: int = MOST_UPDATES) -> Self:
+        """The emissions that fit `x` under fixed (T, K) weights, for counting and for starting values.
+
+        A family that hides more than the state, such as a mixture, makes up to `updates` further updates.
+        """
         return self.updated(self.statistics(x, weights), rules)
 
     def log_prior(self, rules: Rules) -> float:
@@ -120,10 +133,10 @@ class Emissions(ABC):
         return np.zeros(self.n_states, bool)
 
 
-def settled(emissions: E, x: Array, weights: Floats, rules: Rules, most: int = 200) -> E:
+def settled(emissions: E, x: Array, weights: Floats, rules: Rules, updates: int) -> E:
     """Repeat the update under fixed weights until it gains nothing, for families that hide more than the state."""
     counted, best = weights > 0, -np.inf
-    for _ in range(most):
+    for _ in range(updates):
         score = weights[counted] @ emissions.log_density(x)[counted] + emissions.log_prior(rules)
         if score - best < SETTLED * weights.sum():
             break

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmlab.arrays import Array, Floats, Ints, OutMatrix, StridedIndices, StridedMatrix
+from hmmlab.arrays import Array, Floats, Ints, Mask, OutMatrix, StridedIndices, StridedMatrix
 from hmmlab.errors import HMMError, ObservationError
 from hmmlab.jit import kernel
 from hmmlab.model import checks
@@ -53,6 +53,9 @@ class Categorical(Frozen, Emissions):
 
     def from_columns(self, columns: Floats) -> Ints:
         return columns[:, 0].astype(np.intp)
+
+    def missing(self, x: Array) -> Mask:
+        return np.equal(x, self.alphabet.size)
 
     def coordinates(self, x: Array) -> Floats:
         common = np.sort(np.argsort(-self.probs.sum(axis=0), kind="stable")[:COORDINATES])

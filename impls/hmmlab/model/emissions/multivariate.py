@@ -9,7 +9,7 @@ from hmmlab.arrays import Array, Floats, Ints, Mask
 from hmmlab.errors import HMMError
 from hmmlab.model import checks
 from hmmlab.model.emissions import correlated
-from hmmlab.model.emissions.base import Emissions, settled
+from hmmlab.model.emissions.base import MOST_UPDATES, Emissions, settled
 from hmmlab.model.emissions.features import as_features
 from hmmlab.model.emissions.floors import CORRELATION_FLOOR, floored, scales, variance_floor
 from hmmlab.model.emissions.gaussian import Gaussian, flag, pooled
@@ -80,9 +80,9 @@ class MultivariateGaussian(Frozen, Emissions):
         covariances[used] = floored((sample + sample.swapaxes(1, 2)) / 2, covariances[used], rules.floor)
         return self.unchecked(means=means, covariances=covariances)
 
-    def estimated(self, x: Array, weights: Floats, rules: Rules) -> Self:
+    def estimated(self, x: Array, weights: Floats, rules: Rules, updates: int = MOST_UPDATES) -> Self:
         first = super().estimated(x, weights, rules)
-        return settled(first, x, weights, rules) if np.isnan(x).any() else first
+        return settled(first, x, weights, rules, updates) if np.isnan(x).any() else first
 
     def _beside_frozen(self, best: Floats, frozen: Mask) -> Floats:
         """Free entries follow the frozen ones away from `best`, by regression under the present covariances."""

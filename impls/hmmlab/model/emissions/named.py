@@ -39,7 +39,7 @@ def neutral(family: Any, x: Array, n_states: int, **options: Any) -> Emissions:
         family, options = FAMILIES.get(name, family), implied | options
     if not (isinstance(family, type) and issubclass(family, Emissions)):
         raise HMMError(f"family {family!r} is unknown; choose from {', '.join(family_names())}")
-    if options or family is FAMILIES.get("product"):
+    if options:
         try:
             inspect.signature(family.from_data).bind(x, n_states, **options)
         except TypeError as error:
