@@ -40,5 +40,6 @@ from .model.emissions.product import Product as Product
 from .model.hmm import HMM as HMM
 from .referee.comparing import compare as compare
 from .referee.comparison import Comparison as Comparison
+from .tagging.tagger import Tagger as Tagger
 from .threads import get_threads as get_threads
 from .threads import set_threads as set_threads

@@ -1,7 +1,33 @@
 """Tables for a terminal and for a notebook."""
 
+import html
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[Any] = ()
+    rows: Sequence[Sequence[Any]] = ()
+
+
+class Tabular:
+    """Prints as its tables: as text in a terminal, and as HTML in a notebook."""
+
+    __slots__ = ()
+
+    def tables(self) -> list[Table]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        parts = ((title, header and table(header, rows)) for title, header, rows in self.tables())
+        return "\n\n".join("\n".join(str(text) for text in part if text) for part in parts)
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{html.escape(title)}</p>" * bool(title) + (table(header, rows, "html") if header else "")
+            for title, header, rows in self.tables()
+        )
 
 
 def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], style: str = "simple") -> str:

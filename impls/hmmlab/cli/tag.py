@@ -1,0 +1,156 @@
+"""`hmmlab tag`."""
+
+import argparse
+import sys
+from collections.abc import Collection
+from dataclasses import asdict
+
+from hmmlab.cli.output import add_json_option, check_outputs, output, print_json
+from hmmlab.errors import HMMError, ObservationError
+from hmmlab.formats.corpus import CONLLU, Corpus
+from hmmlab.formats.corpus_layout import read_corpus
+from hmmlab.tagging.tagger import Tagger
+
+EXAMPLES = """examples:
+  hmmlab tag train en_ewt-ud-train.conllu --out tagger.json
+  hmmlab tag evaluate tagger.json en_ewt-ud-test.conllu
+  echo "You hate green bananas" | hmmlab tag apply tagger.json"""
+TAGGED = "CoNLL-U, or one word a line with its tag and a blank line after each sentence; - for standard input"
+UNIVERSAL_TAGS = set(
+    [
+        "ADJ",
+        "ADP",
+        "ADV",
+        "AUX",
+        "CCONJ",
+        "DET",
+        "INTJ",
+        "NOUN",
+        "NUM",
+        "PART",
+        "PRON",
+        "PROPN",
+        "PUNCT",
+        "SCONJ",
+        "SYM",
+        "VERB",
+        "X",
+    ]
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLES
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    summaries = {
+        _train: "count a tagged corpus and save the tagger",
+        _apply: "write the input with a tag for each word",
+        _evaluate: "compare a tagger's tags with those of a corpus",
+    }
+    commands = [actions.add_parser(act.__name__[1:], help=text, description=text) for act, text in summaries.items()]
+    train, apply, evaluate = commands
+    train.add_argument("data", metavar="DATA", nargs="+", help=TAGGED)
+    train.add_argument("--out", metavar="TAGGER", required=True, help="the JSON file to write")
+    for command in (apply, evaluate):
+        command.add_argument("tagger", metavar="TAGGER", help="a file from `hmmlab tag train`")
+    words = "CoNLL-U, one word a line, or one sentence a line with spaces between words (default: standard input)"
+    apply.add_argument("data", metavar="DATA", nargs="?", default="-", help=words)
+    apply.add_argument("--format", choices=["columns", "text"], default="", help="one word, or one sentence, a line")
+    apply.add_argument("--out", metavar="FILE", help="default: standard output")
+    evaluate.add_argument("data", metavar="DATA", nargs="+", help=TAGGED)
+    for command, action in zip(commands, summaries):
+        tags = "of CoNLL-U, the column to fill" if command is apply else "a name such as xpos, or a number from 1"
+        command.add_argument("--word-column", metavar="COLUMN", help="a name, or a number from 1")
+        command.add_argument("--tag-column", metavar="COLUMN", help=tags)
+        command.add_argument("--encoding", help="of the text (default: UTF-8, or UTF-16)")
+        add_json_option(command)
+        command.set_defaults(action=action)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    arguments.action(arguments)
+    return 0
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    if arguments.out == "-":
+        raise HMMError("--out must name a file")
+    check_outputs([arguments.out], arguments.data)
+    sentences = [sentence for path in arguments.data for sentence in _tagged(path, arguments)]
+    tagger = Tagger.train(sentences)
+    tagger.save(arguments.out)
+    words, tags = sum(map(len, sentences)), tagger.tags
+    if arguments.json:
+        print_json({"sentences": len(sentences), "words": words, "tags": tags, "states": tagger.model.n_states})
+    else:
+        shown = " ".join(tags[:20]) + " ..." * (len(tags) > 20)
+        print(f"{len(sentences)} sentences, {words} words, {len(tags)} tags: {shown}")
+
+
+def _apply(arguments: argparse.Namespace) -> None:
+    check_outputs([arguments.out], [arguments.tagger, arguments.data])
+    if arguments.json and arguments.out:
+        raise HMMError("--json prints to standard output, so it does not go with --out")
+    tagger = Tagger.load(arguments.tagger)
+    corpus = read_corpus(arguments.data, arguments.encoding, tags=tagger.tags, form=arguments.format)
+    words, column = _words(corpus, arguments), _column_to_fill(corpus, arguments, tagger.tags)
+    try:
+        tags = tagger.tag_all(words)
+    except ObservationError as error:
+        line = corpus.sentences[error.sequence][error.step] + 1
+        place = f"sentence {error.sequence + 1}" if corpus.prose else f"line {line}"
+        raise HMMError(f"{corpus.name}, {place}: {error.cause}") from None
+    if arguments.json:
+        print_json({"words": words, "tags": tags})
+        return
+    with output(arguments.out) as file:
+        file.write(corpus.with_tags(tags, column).encode())
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    tagger = Tagger.load(arguments.tagger)
+    scores = tagger.evaluate(
+        [sentence for path in arguments.data for sentence in _tagged(path, arguments, tagger.tags)]
+    )
+    if arguments.json:
+        print_json(asdict(scores))
+    else:
+        print(scores)
+
+
+def _words(corpus: Corpus, arguments: argparse.Namespace) -> list[list[str]]:
+    return corpus.column(corpus.find(arguments.word_column) if arguments.word_column else corpus.word_column(), "word")
+
+
+def _tagged(path: str, arguments: argparse.Namespace, tags: Collection[str] = ()) -> list[list[tuple[str, str]]]:
+    corpus = read_corpus(path, arguments.encoding)
+    column = corpus.find(arguments.tag_column) if arguments.tag_column else corpus.tag_column(tags)
+    if column is None:
+        raise HMMError(f"{corpus.name} has no column with the tagger's tags, such as {min(tags)}; give --tag-column")
+    sentences = [list(zip(*pair)) for pair in zip(_words(corpus, arguments), corpus.column(column, "tag"))]
+    if not arguments.tag_column and not corpus.conllu and len(corpus.sample()[0]) > 2 + corpus.numbered:
+        print(f"{corpus.name}: the tags are read from column {column + 1}; --tag-column sets it", file=sys.stderr)
+    return sentences
+
+
+def _column_to_fill(corpus: Corpus, arguments: argparse.Namespace, tags: Collection[str]) -> int | None:
+    """CoNLL-U has ten columns and no more. Other files get a new one."""
+    if not corpus.conllu:
+        if arguments.tag_column:
+            raise HMMError(f"{corpus.name} is not CoNLL-U, so its tags go in a new column; leave out --tag-column")
+        return None
+    if arguments.tag_column:
+        if not 1 < (column := corpus.find(arguments.tag_column)) < len(CONLLU):
+            raise HMMError(f"--tag-column must be one of {', '.join(CONLLU[2:])}")
+        return column
+    if UNIVERSAL_TAGS.issuperset(tags):
+        return CONLLU.index("upos")
+    found = corpus.tag_column(tags)
+    if found is not None and CONLLU[found] in ("upos", "xpos", "feats", "deprel"):
+        return found
+    if all(
+        row[CONLLU.index("xpos")] == "_"
+        for row in map(corpus.cells, (corpus.lines[n] for s in corpus.sentences for n in s))
+    ):
+        return CONLLU.index("xpos")
+    raise HMMError(f"{corpus.name} has no column that is free or holds such tags; give --tag-column to overwrite one")

@@ -1,0 +1,1 @@
+"""Tagging words with a hidden Markov model."""
