@@ -1,0 +1,85 @@
+"""Where shards are kept, and how work reaches them."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from hmmlab.errors import ObservationError
+from hmmlab.sharding.parts import ShardError, added, guarded, renumbered
+from hmmlab.sharding.shards import Shards, is_lazy, load_shard
+from hmmlab.threads import in_parallel
+
+T = TypeVar("T")
+
+
+class Store(ABC):
+    """Shards in a fixed order, so that no result depends on where or when each was worked on."""
+
+    @abstractmethod
+    def map(self, function: Callable[..., T], *per_shard: Sequence[Any]) -> list[T]:
+        """`function(shard, ...)` of each shard and its item of each list; None for an empty shard."""
+
+    @abstractmethod
+    def sum(self, function: Callable[[Any, Any], T], argument: Any) -> T:
+        """The sum of `function(shard, argument)`."""
+
+    def pooled(self, function: Callable[..., T], per_shard: Sequence[Any], join: Callable[[list[T]], Any]) -> "Store":
+        """A store whose one shard is `join` of what `map` would return."""
+        return InMemory(join(self.map(function, per_shard)))
+
+    def spread(self, function: Callable[[Any, Any], T], items: Sequence[Any], threads: bool = True) -> list[T]:
+        """`function(shard, item)` for each item, side by side, on a store of one shard."""
+        (shard,) = self.map(lambda shard: shard)
+        work = functools.partial(function, shard)
+        return in_parallel(work, items) if threads else list(map(work, items))
+
+
+class InMemory(Store):
+    def __init__(self, shard: Any) -> None:
+        self.shard = shard
+
+    def map(self, function: Callable[..., T], *per_shard: Sequence[Any]) -> list[T]:
+        return [function(self.shard, *[items[0] for items in per_shard])]
+
+    def sum(self, function: Callable[[Any, Any], T], argument: Any) -> T:
+        try:
+            return function(self.shard, argument)
+        except ObservationError as error:
+            raise renumbered(error, self.shard) from None
+
+
+class Streamed(Store):
+    """Loads each shard again on every pass, and holds one at a time."""
+
+    def __init__(self, shards: Shards, prepare: Callable[[Any], Any]) -> None:
+        self.shards, self.prepare = shards, prepare
+
+    def map(self, function: Callable[..., T], *per_shard: Sequence[Any]) -> list[T]:
+        return list(self._each(function, *per_shard))
+
+    def sum(self, function: Callable[[Any, Any], T], argument: Any) -> T:
+        total: T = added(self._each(function, [argument] * len(self.shards)))
+        return total
+
+    def _each(self, function: Callable[..., T], *per_shard: Sequence[Any]) -> Iterator[T]:
+        try:
+            for number, (name, *arguments) in enumerate(zip(self.shards.names, *per_shard)):
+                yield guarded(function, self._loaded(number, name), number, name, *arguments)
+        except ShardError as error:
+            raise self.shards.located(*error.args, Streamed) from None
+
+    def _loaded(self, number: int, name: str) -> Any:
+        source, load = self.shards.sources[number], functools.partial(load_shard, self.shards.load, self.prepare)
+        return guarded(lambda source: load(source.compute() if is_lazy(source) else source), source, number, name)
+
+
+def open_store(batch: Any, prepare: Callable[[Any], Any], client: Any = None) -> Store:
+    """The store for a `Batch`, whose shards are what `prepare` makes of each piece's own `Batch`."""
+    shards = Shards.of(batch)
+    if client is None:
+        return InMemory(prepare(batch)) if shards is None else Streamed(shards, prepare)
+    from hmmlab.sharding import cluster
+
+    cluster.require_client(client)
+    return cluster.scattered(client, prepare(batch)) if shards is None else cluster.loaded(client, shards, prepare)
