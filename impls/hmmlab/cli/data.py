@@ -1,12 +1,11 @@
 """The options and the reading of data that the commands share."""
 
 import argparse
-import contextlib
 import dataclasses
 import sys
-from collections.abc import Iterator
 from typing import Any
 
+from hmmlab.cli.options import at_least
 from hmmlab.errors import HMMError
 from hmmlab.formats import model_file
 from hmmlab.formats.data import Data, Kind, Request, listing
@@ -71,7 +70,7 @@ def column_kinds(emissions: Emissions) -> list[Kind]:
         return [emissions.symbols or tuple(range(emissions.alphabet.size))]
     if parts := getattr(emissions, "parts", None):
         return [kind for part in parts for kind in column_kinds(part)]
-    return ["numbers"] * int(getattr(emissions, "n_features", 1))
+    return ["numbers"] * emissions.n_features
 
 
 def model_record(model: HMM, data: Data, arguments: argparse.Namespace) -> dict[str, Any]:
@@ -110,40 +109,6 @@ def report_guess(data: Data) -> None:
     """Call this last, so that an error stays the only line."""
     if data.guessed:
         print(f"{data.name}: used {described(data)}; --column chooses others", file=sys.stderr)
-
-
-def add_scheduler_option(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
-
-
-@contextlib.contextmanager
-def cluster(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at `address`, or None."""
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise HMMError("--scheduler needs Dask: pip install 'hmmlab[dask]'") from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise HMMError(f"--scheduler {address}: no Dask scheduler answers there ({error})") from None
-    with client:
-        yield client
-
-
-def at_least(least: int) -> Any:
-    """An argument type for whole numbers, which may be written as 1e6."""
-
-    def parse(text: str) -> int:
-        with contextlib.suppress(ValueError):
-            if float(text).is_integer() and float(text) >= least:
-                return int(text) if text.isdecimal() else int(float(text))
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
-
-    return parse
 
 
 def _delimiter(text: str) -> str:

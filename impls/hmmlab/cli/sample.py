@@ -5,7 +5,8 @@ import argparse
 import numpy as np
 
 import hmmlab as hl
-from hmmlab.cli.data import MODEL_HELP, at_least, column_kinds, fitted_on
+from hmmlab.cli.data import MODEL_HELP, fitted_on
+from hmmlab.cli.options import at_least
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, output, print_json, suffix
 from hmmlab.errors import HMMError
 from hmmlab.formats.data import Data
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         values=np.concatenate([draw.observations for draw in draws]),
         lengths=np.array([len(draw.states) for draw in draws]),
         place=lambda step: f"step {step}",
-        columns=_column_names(arguments.model, len(column_kinds(model.emissions))),
+        columns=_column_names(arguments.model, model.emissions.n_features),
     )
     if arguments.out not in (None, "-") or not arguments.json:
         with output(arguments.out) as file:

@@ -3,15 +3,8 @@
 import argparse
 
 import hmmlab as hl
-from hmmlab.cli.data import (
-    DATA_HELP,
-    MODEL_HELP,
-    add_data_options,
-    add_scheduler_option,
-    cluster,
-    read_data,
-    report_guess,
-)
+from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, read_data, report_guess
+from hmmlab.cli.options import add_scheduler_option, cluster
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, output, print_json
 
 EXAMPLES = """examples:
@@ -35,8 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.plot], [arguments.model, arguments.data])
     model = hl.load(arguments.model)
     data = read_data(arguments.data, arguments, model, arguments.model)
-    with cluster(arguments.scheduler) as client, data.located():
-        scores = hl.log_likelihood(model, data.values, lengths=data.lengths, per_sequence=True, client=client)
+    with cluster(arguments.scheduler) as remote, data.located():
+        scores = hl.log_likelihood(model, data.values, lengths=data.lengths, per_sequence=True, **remote)
     if arguments.plot:
         from hmmlab.cli.pictures import draw
 

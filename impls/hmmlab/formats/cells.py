@@ -24,8 +24,6 @@ def numbers(table: Table, column: int) -> Floats:
         values = _respelled(table, column, cells.set(~present, "nan").replace(_WORDS)).cast(pl.Float64, strict=False)
     if values.has_nulls():
         raise table.error(values.is_null().arg_true()[0], column, "is not a number")
-    if values.is_infinite().any():
-        raise table.error(values.is_infinite().arg_true()[0], column, "is not a finite number")
     return values.to_numpy()
 
 

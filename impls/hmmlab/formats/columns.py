@@ -30,7 +30,7 @@ def read_columns(text: str, name: str, request: Request) -> Data:
         raise HMMError(f"{name}: the model needs {request.n_columns} columns, not {len(chosen)} ({titles})")
     times = [n for n in times if n not in chosen]
     if times or split is not None:  # A step with nothing observed would still have its date, so these are spacers.
-        filled = (column.str.strip_chars() != "" for column in table.cells)
+        filled = (column.str.contains(r"[^-\s]") for column in table.cells)
         table.keep(pl.select(pl.any_horizontal(pl.lit(column) for column in filled)).to_series().to_numpy())
 
     columns = [_values(table, column, request.kind(n)) for n, column in enumerate(chosen)]
@@ -78,7 +78,10 @@ def _named(table: Table, request: Request) -> list[int]:
 
 def _unnamed(table: Table, request: Request, times: list[int], taken: set[int | None]) -> list[int]:
     """Without --column: all but dates, row names and empty columns, if what is left can only be meant."""
-    free = [n for n, column in enumerate(table.cells) if n not in taken and (column.str.strip_chars() != "").any()]
+    free = [n for n, column in enumerate(table.cells) if n not in taken and column.str.contains(r"\S").any()]
+    empty = [n for n, title in enumerate(table.header or ()) if title.strip() and n not in {*taken, *free}]
+    if empty and set(free) <= set(times):
+        raise HMMError(f"{table.name}: column {shown(table.title(empty[0]))} is empty")
     if not free:
         raise HMMError(f"{table.name} has no column of observations; {table.contents()}")
     if len(free) == (request.n_columns or 1) and (len(free) == 1 or not table.header):
@@ -131,7 +134,7 @@ def _values(table: Table, column: int, kind: Kind) -> Array:
 
 def _split(data: Data, table: Table, column: int) -> None:
     """Rows with the same name are one sequence, in the file's order, even where sequences are interleaved."""
-    names = table.cells[column].str.strip_chars()
+    names = table.cells[column].str.strip_chars().str.normalize("NFC")
     if (unnamed := names == "").any():
         raise table.error(unnamed.arg_true()[0], column, "does not say which sequence the row belongs to")
     data.sequence_column = table.title(column)

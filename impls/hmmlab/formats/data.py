@@ -1,6 +1,7 @@
 """What a reader of data is asked for, and what it returns."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -97,7 +98,8 @@ class Data:
         except ObservationError as error:
             place = self.place(int(self.starts[error.sequence]) + error.step)
             outcome = ", so the sequence has probability 0" if isinstance(error, ImpossibleSequenceError) else ""
-            raise HMMError(f"{self.name}, {place}: {error.cause}{outcome}") from None
+            cause = re.sub(r"(?<= in column )\d+(?= [^']*$)", lambda n: shown(self.columns[int(n[0])]), error.cause)
+            raise HMMError(f"{self.name}, {place}: {cause}{outcome}") from None
         except HMMError as error:
             if type(error) is not HMMError:
                 raise

@@ -1,11 +1,15 @@
 """Find a table's header among titles, notes and data, from its first rows."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 from hmmlab.formats.data import Request
 from hmmlab.formats.spelling import DATE, NO_NUMBER, NUMBER, key
+
+_SPOILT = re.compile(r"^#[A-Z]|^\W*\d|\s\d[\d.,]*$")
+"""A bad first value, which must not pass for a header below a title: #DIV/0!, <0.5, about 12."""
 
 
 @dataclass
@@ -55,7 +59,8 @@ class Head:
         if not found or found[0] > 50:
             return None
         if any(self.numeric):
-            return found[-1]
+            spoilt = self.width == 1 and found[-1] - 1 in found and _SPOILT.search(self.rows[found[-1]][0])
+            return found[-2 if spoilt else -1]
         return next((n for n in found[:2] if n + 1 < len(self.rows) and any(self.rows[n + 1])), found[0])
 
     def first_data(self) -> int:

@@ -23,8 +23,7 @@ _OTHER_FILES = {
 
 def read(path: str, request: Request) -> Data:
     """The observations in a file, or in standard input for "-"."""
-    name = "standard input" if path == "-" else path
-    content = _content(path, name)
+    name, content = _name(path), _content(path)
     if request.format == "npy" or content.startswith(b"\x93NUMPY") or _has_suffix(name, "npy"):
         from hmmlab.formats.npy import read_npy
 
@@ -49,7 +48,17 @@ def read(path: str, request: Request) -> Data:
     return read_text(text, name, form, request)
 
 
-def _content(path: str, name: str) -> bytes:
+def read_file_text(path: str, encoding: str | None = None) -> str:
+    """The text of a file that may be compressed, or of standard input for "-"."""
+    return _text(_content(path), _name(path), encoding)
+
+
+def _name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+def _content(path: str) -> bytes:
+    name = _name(path)
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
         too_large = path != "-" and Path(path).stat().st_size > MAX_BYTES
         pieces: list[bytes] = []

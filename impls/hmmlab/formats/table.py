@@ -76,9 +76,8 @@ def read_table(text: str, name: str, request: Request) -> Table:
 
     sizes = rows.list.len().to_numpy()
     if (sizes != width).any():
-        odd = np.flatnonzero(sizes != width)
-        surplus = rows.gather(odd).list.slice(pl.Series(np.where(sizes[odd] > width, width, 0)))
-        bad = odd[(surplus.list.join("").str.strip_chars() != "").to_numpy()]
+        short, long = np.flatnonzero(sizes < width), np.flatnonzero(sizes > width)
+        bad = np.union1d(short[_filled(rows.gather(short))], long[_filled(rows.gather(long).list.slice(width))])
         if len(bad):
             usual = "the header has" if header else "other rows have"
             raise HMMError(f"{name}, line {lines[bad[0]]}: {usual} {width} cells, but this row has {sizes[bad[0]]}")
@@ -104,6 +103,10 @@ def _split(text: str, name: str, delimiter: str) -> tuple[pl.Series, Ints]:
     return joined.str.split(ONE_COLUMN), np.array(ends[:-1]) + 1
 
 
+def _filled(rows: pl.Series) -> Mask:
+    return (rows.list.join("").str.strip_chars() != "").to_numpy()
+
+
 def _header_row(head: Head, lines: Ints, name: str) -> tuple[int | None, int]:
     """The header's row, and the first row of data."""
     line = head.request.header_line
@@ -120,7 +123,7 @@ def _header_row(head: Head, lines: Ints, name: str) -> tuple[int | None, int]:
 
 
 def _names(header: list[str], head: Head, delimiter: str) -> list[str]:
-    if header[0].startswith("# ") or header[0] == "#" and len(header) > head.width:  # As numpy.savetxt writes it.
+    if header[0].startswith("# ") or (header[0] == "#" and len(header) > head.width):  # As numpy.savetxt writes it.
         header = header[1:] if header[0] == "#" else [header[0][2:], *header[1:]]
     while len(header) > head.width and not header[-1].strip():
         header = header[:-1]
@@ -137,8 +140,7 @@ def _end_of_data(rows: pl.Series, first: int, width: int) -> int:
     stop = len(rows)
     if width == 1:
         return stop
-    filled = np.flatnonzero((rows.tail(2**16).list.join("").str.strip_chars() != "").to_numpy())
-    filled = (filled + max(stop - 2**16, 0)).tolist()
+    filled = (np.flatnonzero(_filled(rows.tail(2**16))) + max(stop - 2**16, 0)).tolist()
     while filled and filled[-1] >= first:
         last = filled.pop()
         row = [cell.strip() for cell in rows[last]]
