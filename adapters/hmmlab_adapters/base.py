@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+import hmmlab as hl
 from hmmlab.arrays import Array, Floats, Ints, Mask
 from hmmlab.backend import Backend, Prepared
 from hmmlab.errors import HMMError, MissingBackendError, UnsupportedError
 from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
 
@@ -77,7 +77,13 @@ class Adapter(Backend):
 
 
 def _shaped_like(old: Any, new: Emissions) -> Any:
-    return old.unchecked(**{name: new.parameters()[name].reshape(was.shape) for name, was in old.parameters().items()})
+    if isinstance(old, hl.Product) and isinstance(new, hl.Product):
+        return hl.Product(list(map(_shaped_like, old.parts, new.parts)))
+    arrays = {
+        name: values.reshape(was.shape)
+        for (name, was), values in zip(old.parameters().items(), new.parameters().values())
+    }
+    return type(old)(**arrays, **{name: getattr(old, name) for name in old.setting_names})
 
 
 def require(library: str) -> None:
@@ -100,15 +106,29 @@ def columns(data: Sequences) -> Array:
 
 
 def by_state(parameter: Floats) -> Floats:
-    """A writable (K, D) copy of a (K,) or (K, D) parameter."""
-    return parameter.reshape(len(parameter), -1).copy()
+    """A (K,) or (K, D) parameter as (K, D)."""
+    return parameter.reshape(len(parameter), -1)
+
+
+def by_component(parameter: Floats) -> Floats:
+    """A (K, C) or (K, C, D) parameter of a mixture as (K, C, D)."""
+    return parameter.reshape(*parameter.shape[:2], -1)
 
 
 def missing(model: HMM, data: Sequences) -> Mask:
     """(T, D)"""
-    if isinstance(model.emissions, Categorical):
-        return np.asarray(columns(data) == model.emissions.alphabet.size)
-    return np.asarray(np.isnan(columns(data)))
+    x = columns(data)
+    # A missing symbol has the code after the last.
+    codes = [
+        part.alphabet.size if isinstance(part, hl.Categorical) else np.nan
+        for part in parts(model.emissions)
+        for _ in range(part.n_features)
+    ]
+    return np.asarray(np.isnan(x) | (x == codes))
+
+
+def parts(emissions: Emissions) -> tuple[Emissions, ...]:
+    return emissions.parts if isinstance(emissions, hl.Product) else (emissions,)
 
 
 class Batches:
