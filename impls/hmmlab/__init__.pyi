@@ -25,11 +25,13 @@ from .inference.filtering import forecast as forecast
 from .inference.paths import Path as Path
 from .inference.paths import score_path as score_path
 from .inference.sampling import sample as sample
-from .learning.baum_welch import Fit as Fit
 from .learning.baum_welch import baum_welch as baum_welch
+from .learning.baum_welch import viterbi_training as viterbi_training
+from .learning.result import Fit as Fit
 from .model.emissions.base import Emissions as Emissions
 from .model.emissions.bernoulli import Bernoulli as Bernoulli
 from .model.emissions.categorical import Categorical as Categorical
+from .model.emissions.custom import CustomEmissions as CustomEmissions
 from .model.emissions.gaussian import Gaussian as Gaussian
 from .model.emissions.mixture import GaussianMixture as GaussianMixture
 from .model.emissions.multinomial import Multinomial as Multinomial
@@ -40,6 +42,7 @@ from .model.emissions.product import Product as Product
 from .model.hmm import HMM as HMM
 from .referee.comparing import compare as compare
 from .referee.comparison import Comparison as Comparison
+from .sharding.shards import Shards as Shards
 from .tagging.tagger import Tagger as Tagger
 from .threads import get_threads as get_threads
 from .threads import set_threads as set_threads

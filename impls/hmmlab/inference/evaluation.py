@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from hmmlab.backend import Backend, get_backend
 from hmmlab.inference.asking import checked, if_possible
 from hmmlab.model.hmm import HMM
+from hmmlab.sharding.shards import is_sharded
 
 
 def log_likelihood(
@@ -17,8 +18,16 @@ def log_likelihood(
     lengths: ArrayLike | None = None,
     per_sequence: bool = False,
     backend: str | Backend = "native",
+    client: Any = None,
 ) -> Any:
-    """log P(x), summed over sequences, or an array with `per_sequence`. Impossible data score -inf."""
+    """log P(x), summed over sequences, or an array with `per_sequence`. Impossible data score -inf.
+
+    `x` may be `Shards` or a Dask collection. With a Dask `client`, its workers do the scoring.
+    """
+    if client is not None or (type(x) is not np.ndarray and is_sharded(x)):
+        from hmmlab.inference.sharded import sharded_log_likelihood
+
+        return sharded_log_likelihood(model, x, lengths, per_sequence, get_backend(backend), client)
     data = checked(model, x, lengths)
     scores = get_backend(backend).log_likelihoods(model, data)
     return scores if per_sequence else data.total(scores)

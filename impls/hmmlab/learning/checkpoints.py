@@ -8,7 +8,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from hmmlab.errors import HMMError
+import numpy as np
+
+from hmmlab.errors import HMMError, ImpossibleSequenceError
 from hmmlab.formats.model_file import from_record, read_json, to_record, write_json
 from hmmlab.learning.loop import Climber, Run
 from hmmlab.model.hmm import HMM
@@ -17,45 +19,66 @@ from hmmlab.model.rules import Rules
 FORMAT, VERSION = "hmmlab-checkpoint", 1
 WORK_PER_WRITE = 20
 """A checkpoint is written once this many times the last one's writing time has passed."""
+SAME_SCORE = 1e-11
+"""The data are known by the saved model's score, which other threads or shards change by rounding alone."""
 
 
 class Checkpoint:
-    """Belongs to one fit: its first model, rules and `settings`. `max_iter` may grow between calls."""
+    """Belongs to one fit: its first model, rules and `settings`. `max_iter` may grow between calls.
 
-    def __init__(self, path: str | os.PathLike[str], model: HMM, rules: Rules, settings: Any) -> None:
-        self.path, self.due = path, 0.0
-        facts = [to_record(model), rules.frozen, rules.pseudocounts, rules.priors, settings]
-        text = json.dumps(facts, sort_keys=True, default=lambda array: array.tolist())
+    One file holds a run for each `slot`, such as a number of states.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], model: HMM | None, rules: Rules, settings: Any, slot: str = ""
+    ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise HMMError(f"checkpoint must be the path of a file, not {path!r}")
+        self.path, self.slot, self.due = Path(path), slot or "run", 0.0
+        if self.path.is_dir() or not self.path.parent.is_dir():
+            raise HMMError(f"checkpoint {path} must be a file in a folder that exists")
+        facts = [model and to_record(model), rules.frozen, rules.pseudocounts, rules.priors, settings]
+        text = json.dumps(facts, sort_keys=True, default=lambda array: np.asarray(array).tolist())
         self.fit = hashlib.sha256(text.encode()).hexdigest()
 
     def load(self, climber: Climber) -> Run | None:
-        """The saved run, or None if there is no file yet."""
-        if not Path(self.path).exists():
+        """The saved run, or None if there is none yet."""
+        if (record := self._runs().get(self.slot)) is None:
             return None
-        record = read_json(self.path, FORMAT, VERSION)
-        if record.get("fit") != self.fit:
-            raise self._foreign("another starting model, other settings or other data")
         try:
-            previous = record["previous"] and from_record(record["previous"])
+            fit, previous = record["fit"], record["previous"] and from_record(record["previous"])
             history, reach = [float(value) for value in record["history"]], float(record["reach"])
             run, saved = Run(from_record(record["model"]), history, record["stop_reason"], previous, reach), history[-1]
         except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise HMMError(f"{self.path} is a damaged checkpoint ({type(error).__name__}: {error})") from None
-        climber.begin(run)
-        if not math.isclose(climber.objective(run.model, run.score), saved, rel_tol=1e-11, abs_tol=1e-11):
-            raise self._foreign("other data")
+            raise self._refusal(f"is damaged ({type(error).__name__}: {error})") from None
+        if fit != self.fit:
+            raise self._refusal("is of a fit with another starting model, other settings or other data")
+        try:
+            climber.begin(run)
+        except ImpossibleSequenceError:
+            run.score = -math.inf
+        if not math.isclose(climber.objective(run.model, run.score), saved, rel_tol=SAME_SCORE, abs_tol=SAME_SCORE):
+            raise self._refusal("is of a fit to other data")
         return run
 
     def save(self, run: Run) -> None:
         began = time.monotonic()
-        record = {"format": FORMAT, "version": VERSION, "fit": self.fit, "stop_reason": run.stop_reason}
-        models = {"model": to_record(run.model), "previous": run.previous and to_record(run.previous)}
-        write_json(record | {"history": run.history, "reach": run.reach} | models, self.path)
+        record = {"fit": self.fit, "stop_reason": run.stop_reason, "history": run.history, "reach": run.reach}
+        record |= {"model": to_record(run.model), "previous": run.previous and to_record(run.previous)}
+        write_json({"format": FORMAT, "version": VERSION, "runs": self._runs() | {self.slot: record}}, self.path)
         self.due = time.monotonic() + WORK_PER_WRITE * (time.monotonic() - began)
 
     def save_if_due(self, run: Run) -> None:
         if time.monotonic() >= self.due:
             self.save(run)
 
-    def _foreign(self, difference: str) -> HMMError:
-        return HMMError(f"checkpoint {self.path} is of a fit with {difference}; delete it or choose another path")
+    def _runs(self) -> dict[str, Any]:
+        if not self.path.is_file() or not self.path.stat().st_size:  # mktemp leaves an empty file.
+            return {}
+        runs = read_json(self.path, FORMAT, VERSION).get("runs")
+        if not isinstance(runs, dict):
+            raise self._refusal('is damaged (it has no "runs")')
+        return runs
+
+    def _refusal(self, cause: str) -> HMMError:
+        return HMMError(f"checkpoint {self.path} {cause}; delete it or choose another path")

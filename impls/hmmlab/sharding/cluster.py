@@ -1,6 +1,9 @@
-"""Shards that stay on Dask workers. Dask places the tasks, and runs again those of a worker that dies."""
+"""Shards that stay on Dask workers. Dask schedules the tasks, and runs again those of a worker that dies."""
 
 import itertools
+import logging
+import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
@@ -10,7 +13,7 @@ import numpy as np
 
 from hmmlab.errors import HMMError
 from hmmlab.model.sequences import Sequences
-from hmmlab.sharding.parts import Part, ShardError, added, guarded
+from hmmlab.sharding.parts import Part, ShardError, Task, added
 from hmmlab.sharding.shards import Shards, is_lazy, load_shard
 from hmmlab.sharding.stores import Store
 from hmmlab.threads import one_thread
@@ -20,16 +23,22 @@ Future = Any
 
 FAN_IN = 8
 """Results are added on the workers, this many at a time, until the client needs to fetch no more than this."""
-ATTEMPTS = 4
+RETRIES = 5
+"""How often one pass starts again because a worker died with data that the client had sent."""
 
 
 class Cluster(Store):
-    """`place(n)` puts shard n on a worker; `locate` turns a shard's error into the user's."""
+    """`place(n, address)` puts shard n on a worker; `locate(n, error)` turns that shard's error into the user's."""
 
     def __init__(
-        self, client: Any, names: list[str], place: Callable[[int], Future], locate: Callable[[int, HMMError], HMMError]
+        self,
+        client: Any,
+        names: list[str],
+        place: Callable[[int, str], Future],
+        locate: Callable[[int, HMMError], HMMError] = lambda _, error: error,
     ) -> None:
         self.client, self.names, self.place, self.locate = client, names, place, locate
+        self.homes = [""] * len(names)
         self.futures: list[Future] = [None] * len(names)
 
     def map(self, function: Callable[..., T], *per_shard: Sequence[Any]) -> list[T]:
@@ -37,7 +46,7 @@ class Cluster(Store):
 
     def sum(self, function: Callable[[Any, Any], T], argument: Any) -> T:
         def submit() -> list[Future]:
-            futures = self._submitted(partial(_with, function, argument))
+            futures = self._submitted(function, [argument] * len(self.names))
             while len(futures) > FAN_IN:
                 groups = [futures[first : first + FAN_IN] for first in range(0, len(futures), FAN_IN)]
                 futures = self.client.map(added, groups, pure=False)
@@ -47,77 +56,115 @@ class Cluster(Store):
         return total
 
     def pooled(self, function: Callable[..., T], per_shard: Sequence[Any], join: Callable[[list[T]], Any]) -> Store:
-        def place(_: int) -> Future:
-            return self.client.submit(join, self._submitted(function, per_shard), pure=False)
+        def place(_: int, worker: str) -> Future:
+            return _submit(self.client, worker, join, self._submitted(function, per_shard))
 
-        return Cluster(self.client, ["a sample of x"], place, lambda _, error: error)
+        return Cluster(self.client, ["a sample of x"], place)
+
+    def holding(self, shard: Any) -> Store:
+        return Cluster(self.client, ["a sample of x"], lambda _, worker: _send(self.client, worker, shard))
 
     def spread(self, function: Callable[[Any, Any], T], items: Sequence[Any], threads: bool = True) -> list[T]:
         def submit() -> list[Future]:
-            tasks = [partial(_with, function, item) for item in items]
-            return self.client.map(_work, tasks, self._shards() * len(items), number=0, name=self.names[0], pure=False)
+            # Left alone, Dask would queue them all at the one worker that has the shard.
+            (shard,), homes = self._shards(), dealt([""] * len(items), _workers(self.client))
+            tasks = [Task(function, 0, self.names[0], (item,)) for item in items]
+            return [_submit(self.client, home, hmmlab_task, task, shard) for home, task in zip(homes, tasks)]
 
         return self._fetched(submit)
 
     def _shards(self) -> list[Future]:
-        """Dask loads a lost file again by itself, but cancels what it cannot make again: data that we sent."""
-        self.futures = [self.place(n) if old is None or old.cancelled() else old for n, old in enumerate(self.futures)]
+        """Place the shards that have no worker yet, have lost theirs, or should move to one that has joined."""
+        for number, home in enumerate(dealt(self.homes, _workers(self.client))):
+            if home != self.homes[number] or self.futures[number].cancelled():
+                self.futures[number], self.homes[number] = self.place(number, home), home
         return self.futures
 
     def _submitted(self, function: Callable[..., Any], *per_shard: Sequence[Any]) -> list[Future]:
-        task, numbers = partial(_work, function), range(len(self.names))
-        return list(self.client.map(task, self._shards(), numbers, self.names, *per_shard, pure=False))
+        tasks = Task.each(function, self.names, per_shard)
+        return list(self.client.map(hmmlab_task, tasks, self._shards(), pure=False))
 
-    def _fetched(self, submit: Callable[[], list[Future]]) -> list[Any]:
-        for attempt in itertools.count(1):
-            try:
-                return list(self.client.gather(submit()))
-            except ShardError as error:
-                raise self.locate(*error.args) from None
-            except CancelledError:
-                if attempt == ATTEMPTS:
-                    raise
-        raise AssertionError
+    def _fetched(self, submit: Callable[[], list[Future]], retries: int = RETRIES) -> list[Any]:
+        try:
+            return list(self.client.gather(submit()))
+        except ShardError as error:
+            raise self.locate(*error.args) from None
+        except CancelledError:  # Dask loads a lost file again, but cancels the work on data that it cannot remake.
+            if not retries or self.client.status != "running":
+                raise
+        return self._fetched(submit, retries - 1)
 
 
 def require_client(client: Any) -> None:
     if not hasattr(client, "scatter"):
-        raise HMMError(f"client must be a distributed.Client, not {client!r}; pip install 'hmmlab[dask]' provides it")
+        hint = "pass Client(address) or cluster.get_client(); pip install 'hmmlab[dask]' provides them"
+        raise HMMError(f"client must be a distributed.Client, not {client!r}: {hint}")
+    if client.asynchronous:
+        raise HMMError("client is asynchronous, but a blocking distributed.Client is needed")
+    if client.status != "running":
+        raise HMMError(f"client is {client.status}, but must be connected to a scheduler")
 
 
 def scattered(client: Any, data: Sequences) -> Cluster:
     """`data` cut between sequences into about equal shards, one for each thread of the cluster."""
-    client.wait_for_workers(1)
-    count = sum(client.nthreads().values())
-    cuts = np.unique(np.searchsorted(data.offsets, np.linspace(0, data.offsets[-1], count + 1))).tolist()
+    count, middles = sum(_workers(client).values()), (data.offsets[:-1] + data.offsets[1:]) / 2
+    cuts = np.unique(np.searchsorted(middles, np.linspace(0, data.offsets[-1], count + 1))).tolist()
     parts = [Part.of(data, slice(*ends)) for ends in itertools.pairwise(cuts)]
-
-    def place(number: int) -> Future:
-        client.wait_for_workers(1)
-        slots = [address for address, threads in sorted(client.nthreads().items()) for _ in range(threads)]
-        return client.scatter([parts[number]], workers=[slots[number % len(slots)]], hash=False)[0]
-
-    names = [f"sequences {part.numbers[0]} to {part.numbers[-1]} of x" for part in parts if part.numbers is not None]
-    return Cluster(client, names, place, lambda _, error: error)
+    return Cluster(client, ["x"] * len(parts), lambda number, worker: _send(client, worker, parts[number]))
 
 
 def loaded(client: Any, shards: Shards, prepare: Callable[[Any], Any]) -> Cluster:
     """`shards`, each loaded and prepared by the worker that keeps it."""
 
-    def place(number: int) -> Future:
-        source, task = shards.sources[number], partial(_work, partial(load_shard, shards.load, prepare))
+    def place(number: int, worker: str) -> Future:
+        source, name, load = shards.sources[number], shards.names[number], partial(load_shard, shards.load, prepare)
         if is_lazy(source):
-            task = partial(task, number=number, name=shards.names[number])
-            return client.submit(task, client.compute(source), pure=False)
-        return client.submit(partial(task, source, number, shards.names[number]), pure=False)
+            computed = client.compute(source, workers=[worker], allow_other_workers=True)
+            return _submit(client, worker, hmmlab_load, Task(load, number, name), computed)
+        return _submit(client, worker, partial(hmmlab_load, Task(load, number, name), source))
 
     return Cluster(client, shards.names, place, partial(shards.located, store=partial(loaded, client)))
 
 
-def _work(function: Callable[..., Any], shard: Any, number: int, name: str, *arguments: Any) -> Any:
+def dealt(homes: list[str], workers: dict[str, int]) -> list[str]:
+    """A worker for each item, in proportion to threads. An item keeps its home if that is there and has room."""
+    per_thread, held = math.ceil(len(homes) / sum(workers.values())), Counter[str]()
+    homes, homeless = list(homes), []
+    for number, home in enumerate(homes):
+        if held[home] < per_thread * workers.get(home, 0):
+            held[home] += 1
+        else:
+            homeless.append(number)
+    for number in homeless:
+        homes[number] = min(workers, key=lambda worker: held[worker] / workers[worker])
+        held[homes[number]] += 1
+    return homes
+
+
+def hmmlab_task(task: Task, shard: Any) -> Any:
     with one_thread():  # The worker's other threads have tasks of their own.
-        return guarded(function, shard, number, name, *arguments)
+        return task.run(shard)
 
 
-def _with(function: Callable[[Any, Any], T], argument: Any, shard: Any) -> T:
-    return function(shard, argument)
+def hmmlab_load(task: Task, source: Any) -> Any:
+    """Dask reports, and estimates durations, by a function's name."""
+    return hmmlab_task(task, source)
+
+
+def _workers(client: Any) -> dict[str, int]:
+    """Each worker's address and number of threads."""
+    while not (workers := client.nthreads()):
+        logging.getLogger("hmmlab").warning("waiting for a worker to join %s", client.scheduler.address)
+        client.submit(int, pure=False).result()  # An adaptive cluster starts none until there is a task.
+    return dict(workers)
+
+
+def _submit(client: Any, worker: str, function: Callable[..., Any], *arguments: Any) -> Future:
+    return client.submit(function, *arguments, workers=[worker], allow_other_workers=True, pure=False)
+
+
+def _send(client: Any, worker: str, shard: Any) -> Future:
+    try:
+        return client.scatter([shard], workers=[worker], hash=False, timeout=1)[0]
+    except OSError as error:
+        raise CancelledError(f"worker {worker} was lost while it received data") from error

@@ -2,8 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,19 +26,18 @@ class Batch(NamedTuple):
 class Part(Sequences):
     """Some of the user's sequences."""
 
-    numbers: Ints | None = None
-    """(N,): their places among all, if those are not 0, 1, 2, ..."""
+    numbers: Ints = field(kw_only=True)
+    """(N,): their places among all, or in their file."""
 
     @staticmethod
     def of(data: Sequences, chosen: slice | Ints) -> "Part":
         """A slice shares memory with `data`."""
-        numbers = data.numbers if isinstance(data, Part) else None
-        numbers = (np.arange(len(data)) if numbers is None else numbers)[chosen]
+        numbers = (data.numbers if isinstance(data, Part) else np.arange(len(data)))[chosen].copy()
         if isinstance(chosen, slice):
             part = data.part(*chosen.indices(len(data))[:2])
         else:
             part = stretches(data, data.offsets[chosen], data.offsets[chosen + 1])
-        return Part(part.values, part.offsets, False, part.weights, part.known, numbers)
+        return Part(part.values, part.offsets, False, part.weights, part.known, numbers=numbers)
 
     def __sizeof__(self) -> int:
         """Tells Dask that moving a task is cheaper than moving its data."""
@@ -54,7 +53,7 @@ def stretches(data: Sequences, begins: Ints, stops: Ints) -> Sequences:
 
 
 def renumbered(error: ObservationError, shard: Any) -> ObservationError:
-    if isinstance(shard, Part) and shard.numbers is not None:
+    if isinstance(shard, Part):
         return type(error)(error.cause, error.step, int(shard.numbers[error.sequence]))
     return error
 
@@ -63,15 +62,46 @@ class ShardError(Exception):
     """Carries (the shard's number, its HMMError) to where the shards' order is known."""
 
 
-def guarded(function: Callable[..., Any], shard: Any, number: int, name: str, *arguments: Any) -> Any:
-    """`function(shard, *arguments)`, whose errors name the shard. An empty shard is None, and so is its result."""
-    try:
-        return None if shard is None else function(shard, *arguments)
-    except HMMError as error:
-        raise ShardError(number, renumbered(error, shard) if isinstance(error, ObservationError) else error) from None
-    except Exception as error:
-        error.add_note(f"while working on {name}")
-        raise
+@dataclass(slots=True, eq=False)
+class Task:
+    """A call of `function(shard, *arguments)` whose errors say where in the data they arose."""
+
+    function: Callable[..., Any]
+    number: int
+    name: str
+    arguments: tuple[Any, ...] = ()
+
+    @staticmethod
+    def each(function: Callable[..., Any], names: list[str], per_shard: Iterable[Sequence[Any]]) -> list["Task"]:
+        return [Task(function, n, name, tuple(rest)) for n, (name, *rest) in enumerate(zip(names, *per_shard))]
+
+    def run(self, shard: Any) -> Any:
+        """An empty shard is None, and so is its result."""
+        try:
+            return None if shard is None else self.function(shard, *self.arguments)
+        except HMMError as error:
+            placed = renumbered(error, shard) if isinstance(error, ObservationError) else error
+            raise ShardError(self.number, placed) from None
+        except Exception as error:
+            culprit = self._culprit(shard, type(error)) if isinstance(shard, Part) else None
+            error.add_note(f"while working on {'' if culprit is None else f'sequence {culprit} of '}{self.name}")
+            raise
+
+    def _culprit(self, part: Part, kind: type[Exception]) -> int | None:
+        """The first sequence that raises such an error by itself. Halving finds it in under two passes."""
+        while len(part) > 1:
+            halves = Part.of(part, slice(len(part) // 2)), Part.of(part, slice(len(part) // 2, None))
+            if (failing := next((half for half in halves if self._raises(half, kind)), None)) is None:
+                return None
+            part = failing
+        return int(part.numbers[0])
+
+    def _raises(self, part: Part, kind: type[Exception]) -> bool:
+        try:
+            self.function(part, *self.arguments)
+        except Exception as error:
+            return type(error) is kind
+        return False
 
 
 def added(results: Iterable[Any]) -> Any:

@@ -2,8 +2,10 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -15,22 +17,28 @@ from hmmlab.sharding.parts import Batch, Part, added
 class Shards:
     """Stands in for `x`. Each source holds whole sequences, and no process loads more than its own.
 
-    `sources` is a list of files or a pattern such as "parts/*.npz"; with `load`, a list of anything that `load` takes.
-    `load` returns what `x` would be, or a dict with "x" and any of "lengths", "states" and "weights". Without it,
-    a .npy file is one sequence and a .npz file is such a dict.
+    `sources` is a list of files, a folder or a pattern such as "parts/*.npz"; with `load`, also a list of anything
+    that `load` takes. `load` returns what `x` would be, or a dict with "x" and any of "lengths", "states" and
+    "weights". Without it, a .npz file is such a dict and a .npy file is one sequence, or (sequences, steps, features).
     """
 
     def __init__(self, sources: Iterable[Any] | str | os.PathLike[str], load: Callable[[Any], Any] | None = None):
+        if load is not None and not callable(load):
+            raise HMMError(f"load must be a function that returns a shard's data, not {load!r}")
         is_pattern = isinstance(sources, str | os.PathLike)
-        self.sources: list[Any] = sorted(glob.glob(os.fspath(sources))) if is_pattern else list(sources)  # type: ignore[arg-type]
-        if not self.sources:
+        items: list[Any] = _matches(sources) if isinstance(sources, str | os.PathLike) else list(sources)
+        if not items:
             raise HMMError(f"no file matches {sources}" if is_pattern else "there are no shards")
-        self.names = [os.fspath(item) if _is_path(item) else f"shard {n}" for n, item in enumerate(self.sources)]
-        if load is None:
-            if not all(map(_is_path, self.sources)):
-                raise HMMError("shards that are not files need load=, a function that returns a shard's data")
-            self.sources = list(map(os.path.abspath, self.sources))  # A worker has a folder of its own.
+        self.names = [os.fspath(item) if _is_path(item) else f"shard {n}" for n, item in enumerate(items)]
+        if load is None and not all(map(_is_path, items)):
+            raise HMMError("shards that are not files need load=, a function that returns a shard's data")
+        # A worker has a folder of its own. A string for a user's `load` may be a URL or a query.
+        files = is_pattern or load is None
+        self.sources = list(map(os.path.abspath, items)) if files else list(map(_anchored, items))
         self.load = load or _read_numpy
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise HMMError("shards can be scored and fitted; for a result at each step, pass one shard's data at a time")
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -44,7 +52,7 @@ class Shards:
         x = batch.x
         if not is_sharded(x):
             return None
-        cut_by_lengths = hasattr(x, "ndim") and is_lazy(x)
+        cut_by_lengths = hasattr(type(x), "ndim")  # A delayed object, unlike its type, has every attribute.
         for name in ("states", "weights") if cut_by_lengths else ("lengths", "states", "weights"):
             if getattr(batch, name) is not None:
                 raise HMMError(f"with shards, {name} belongs in each shard: have hl.Shards load a dict that holds it")
@@ -52,9 +60,10 @@ class Shards:
             return x
         if cut_by_lengths:
             return Shards(_cut(x, batch.lengths), _unchanged)
-        if isinstance(x, list | tuple):
-            return Shards(x, _unchanged)
-        return Shards(x.to_delayed(), _bagged) if hasattr(x, "to_delayed") else Shards([x], _unchanged)
+        if hasattr(type(x), "to_delayed"):
+            return Shards(x.to_delayed(), _bagged)
+        items = x if isinstance(x, list | tuple) else [x]
+        return Shards(items, _unchanged) if is_lazy(items[0]) else Shards(x)
 
     def located(self, number: int, error: HMMError, store: Callable[..., Any]) -> HMMError:
         """The error of one shard, with its sequence numbered among all. `store` is the kind that loads them."""
@@ -66,12 +75,19 @@ class Shards:
 
 
 def is_sharded(x: Any) -> bool:
-    return isinstance(x, Shards) or is_lazy(x[0] if isinstance(x, list | tuple) and x else x)
+    first = x[0] if isinstance(x, list | tuple) and x else x
+    return isinstance(x, Shards) or isinstance(first, PurePath) or is_lazy(first)
 
 
 def is_lazy(item: Any) -> bool:
-    """Whether it is a Dask collection; asking Dask would import it."""
-    return type(item).__module__.startswith("dask")
+    """Whether it is a Dask collection or future; asking Dask would import it."""
+    return type(item).__module__.startswith(("dask", "distributed."))
+
+
+def computed(source: Any) -> Any:
+    if not is_lazy(source):
+        return source
+    return source.compute() if hasattr(source, "compute") else source.result()
 
 
 def load_shard(load: Callable[[Any], Any], prepare: Callable[[Batch], Any], source: Any) -> Any:
@@ -80,7 +96,9 @@ def load_shard(load: Callable[[Any], Any], prepare: Callable[[Batch], Any], sour
     fields = loaded if isinstance(loaded, dict) else {"x": loaded}
     if "x" not in fields or not fields.keys() <= set(Batch._fields):
         raise HMMError(f'a shard holds "x" and any of "lengths", "states" and "weights", not {list(fields)}')
-    if hasattr(fields["x"], "__len__") and not len(fields["x"]):
+    if fields["x"] is None:
+        raise HMMError("load returned None in place of the shard's data")
+    if getattr(fields["x"], "ndim", 1) and hasattr(fields["x"], "__len__") and not len(fields["x"]):
         return None
     shard = prepare(Batch(**fields))
     return Part.of(shard, slice(None)) if isinstance(shard, Sequences) else shard
@@ -92,6 +110,19 @@ def _count(batch: Batch) -> int:
 
 def _is_path(item: Any) -> bool:
     return isinstance(item, str | os.PathLike)
+
+
+def _anchored(item: Any) -> Any:
+    return item.absolute() if isinstance(item, Path) else item
+
+
+def _matches(pattern: str | os.PathLike[str]) -> list[str]:
+    """The files that a pattern, a folder or a file's own name stands for, with part2 before part10."""
+    path = os.path.expanduser(pattern)
+    if os.path.exists(path):
+        path = os.path.join(glob.escape(path), "*") if os.path.isdir(path) else glob.escape(path)
+    files = sorted(filter(os.path.isfile, glob.glob(path, recursive=True)))
+    return sorted(files, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
 
 
 def _unchanged(loaded: Any) -> Any:
@@ -109,7 +140,9 @@ def _read_numpy(path: str) -> Any:
     with open(path, "rb") as file:
         try:
             content = np.load(file, allow_pickle=False)
-            return content if isinstance(content, np.ndarray) else dict(content)
+            if not isinstance(content, np.ndarray):
+                return dict(content)
+            return list(content) if content.ndim == 3 else content
         except Exception as error:  # A damaged file fails in zipfile, zlib or NumPy's parser, each in its own way.
             cause = f"{type(error).__name__}: {str(error).partition('. ')[0]}"
             raise HMMError(f"not a .npy or .npz file of plain arrays ({cause}); other formats need load=") from None

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from hmmlab.errors import ObservationError
-from hmmlab.sharding.parts import ShardError, added, guarded, renumbered
-from hmmlab.sharding.shards import Shards, is_lazy, load_shard
+from hmmlab.sharding.parts import Batch, ShardError, Task, added, renumbered
+from hmmlab.sharding.shards import Shards, computed, load_shard
 from hmmlab.threads import in_parallel
 
 T = TypeVar("T")
@@ -27,6 +27,10 @@ class Store(ABC):
     def pooled(self, function: Callable[..., T], per_shard: Sequence[Any], join: Callable[[list[T]], Any]) -> "Store":
         """A store whose one shard is `join` of what `map` would return."""
         return InMemory(join(self.map(function, per_shard)))
+
+    def holding(self, shard: Any) -> "Store":
+        """A store of one shard that the caller has, kept where this one keeps its own."""
+        return InMemory(shard)
 
     def spread(self, function: Callable[[Any, Any], T], items: Sequence[Any], threads: bool = True) -> list[T]:
         """`function(shard, item)` for each item, side by side, on a store of one shard."""
@@ -64,17 +68,16 @@ class Streamed(Store):
 
     def _each(self, function: Callable[..., T], *per_shard: Sequence[Any]) -> Iterator[T]:
         try:
-            for number, (name, *arguments) in enumerate(zip(self.shards.names, *per_shard)):
-                yield guarded(function, self._loaded(number, name), number, name, *arguments)
+            for task, source in zip(Task.each(function, self.shards.names, per_shard), self.shards.sources):
+                yield task.run(Task(self._loaded, task.number, task.name).run(source))
         except ShardError as error:
             raise self.shards.located(*error.args, Streamed) from None
 
-    def _loaded(self, number: int, name: str) -> Any:
-        source, load = self.shards.sources[number], functools.partial(load_shard, self.shards.load, self.prepare)
-        return guarded(lambda source: load(source.compute() if is_lazy(source) else source), source, number, name)
+    def _loaded(self, source: Any) -> Any:
+        return load_shard(self.shards.load, self.prepare, computed(source))
 
 
-def open_store(batch: Any, prepare: Callable[[Any], Any], client: Any = None) -> Store:
+def open_store(batch: Batch, prepare: Callable[[Batch], Any], client: Any = None) -> Store:
     """The store for a `Batch`, whose shards are what `prepare` makes of each piece's own `Batch`."""
     shards = Shards.of(batch)
     if client is None:
@@ -82,4 +85,7 @@ def open_store(batch: Any, prepare: Callable[[Any], Any], client: Any = None) ->
     from hmmlab.sharding import cluster
 
     cluster.require_client(client)
-    return cluster.scattered(client, prepare(batch)) if shards is None else cluster.loaded(client, shards, prepare)
+    if shards is not None:
+        return cluster.loaded(client, shards, prepare)
+    data = prepare(batch)
+    return InMemory(None) if data is None else cluster.scattered(client, data)
