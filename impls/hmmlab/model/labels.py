@@ -17,6 +17,7 @@ class Alphabet:
     def __init__(self, size: int, names: Sequence[Label] | None, noun: str) -> None:
         self.size, self.names, self.noun = size, names, noun
         self._index: dict[Any, int] = {name: i for i, name in enumerate(range(size) if names is None else names)}
+        self._index[None] = size  # One gap must not take all the other items off the quick path.
 
     def encode(self, values: Array) -> Ints:
         kind = values.dtype.kind
