@@ -4,11 +4,14 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+DIGITS = 6
+
 
 class Table(NamedTuple):
     title: str
     header: Sequence[Any] = ()
     rows: Sequence[Sequence[Any]] = ()
+    digits: int = DIGITS
 
 
 class Tabular:
@@ -20,26 +23,29 @@ class Tabular:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        parts = ((title, header and table(header, rows)) for title, header, rows in self.tables())
+        parts = (
+            (title, header and table(header, rows, digits=digits)) for title, header, rows, digits in self.tables()
+        )
         return "\n\n".join("\n".join(str(text) for text in part if text) for part in parts)
 
     def _repr_html_(self) -> str:
-        return "".join(
-            f"<p>{html.escape(title)}</p>" * bool(title) + (table(header, rows, "html") if header else "")
-            for title, header, rows in self.tables()
+        page = "".join(
+            f"<p>{html.escape(title)}</p>" * bool(title) + (table(header, rows, "html", digits) if header else "")
+            for title, header, rows, digits in self.tables()
         )
+        return page.replace("$", "<span>$</span>")  # A notebook would typeset what lies between two of them.
 
 
-def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], style: str = "simple") -> str:
-    """`style` is "simple", "html" or "github". Floats get six digits; all else is shown as the text it is."""
+def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], style: str = "simple", digits: int = DIGITS) -> str:
+    """`style` is "simple", "html" or "github". Floats are rounded to `digits`; all else is shown as the text it is."""
     from tabulate import tabulate
 
     body = [list(row) for row in rows]
     numeric = [all(isinstance(row[n], int | float | None) for row in body) for n in range(len(header))]
     return str(
         tabulate(
-            [[_text(cell, style) for cell in row] for row in body],
-            [_text(cell, style) for cell in header],
+            [[_text(cell, style, digits) for cell in row] for row in body],
+            [_text(cell, style, digits) for cell in header],
             tablefmt=style,
             disable_numparse=True,
             colalign=["right" if number else "left" for number in numeric] if body else None,
@@ -52,8 +58,18 @@ def printable(value: object) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
 
 
-def _text(cell: Any, style: str) -> str:
+def shown(name: object) -> str:
+    """A state or symbol as text. Spaces are made visible where there is nothing else."""
+    text = printable(name)
+    return text if text.strip() else "\N{OPEN BOX}" * len(text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _text(cell: Any, style: str, digits: int) -> str:
     if isinstance(cell, float):
-        return f"{cell:.6g}"
+        return f"{cell:.{digits}g}"
     text = "" if cell is None else printable(cell)
     return text.replace("|", r"\|") if style == "github" else text

@@ -1,6 +1,6 @@
 """State paths, and the probability of a given one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from hmmlab.errors import HMMError, ObservationError
 from hmmlab.inference.asking import checked
 from hmmlab.model.hmm import HMM, Chain
 from hmmlab.model.labels import Alphabet
+from hmmlab.model.printing import path_text
 from hmmlab.model.sequences import Sequences, as_sequences
 
 BLOCK_VALUES = 2**18
@@ -24,7 +25,7 @@ class Path:
     """(T,) state indices, or a list of them for a list of sequences."""
     log_prob: float
     """log P(x, path), summed over sequences; -inf if the model rules the path out."""
-    model: Chain = field(repr=False)
+    model: Chain
 
     @property
     def names(self) -> list[Any]:
@@ -37,6 +38,9 @@ class Path:
     @property
     def possible(self) -> bool:
         return self.log_prob > -np.inf
+
+    def __repr__(self) -> str:
+        return f"Path({path_text(self.states, self.model.state_names)}, log_prob={self.log_prob:.10g})"
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmlab.arrays import Floats
+from hmmlab.display import Table, Tabular
 from hmmlab.errors import HMMError
 from hmmlab.model import checks
 from hmmlab.model.checks import Label
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.frozen import Frozen
+from hmmlab.model.printing import model_tables
 
 
-class Chain(Frozen):
+class Chain(Frozen, Tabular):
     """The hidden part of a model: where it starts, how it moves and, optionally, where it ends."""
 
     start: Floats
@@ -54,6 +56,9 @@ class Chain(Frozen):
     def state_names(self) -> tuple[Label, ...]:
         """`states`, or the indices if the states have no names."""
         return self.states or tuple(range(self.n_states))
+
+    def tables(self) -> list[Table]:
+        return model_tables(self)
 
     def log_ends(self) -> tuple[Floats, Floats]:
         """The logs of start and end; the second is 0 without end probabilities."""

@@ -1,6 +1,8 @@
 """What the pictures share: axes to draw on, the states' colours, and names that fit."""
 
+import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -8,8 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from hmmlab.arrays import Floats
-from hmmlab.display import printable
+from hmmlab.display import shown
 from hmmlab.errors import HMMError
+from hmmlab.inference.asking import require_model
+from hmmlab.model.hmm import Chain
 from hmmlab.plot.style import PALETTE, SETTINGS, literal
 
 LONGEST_NAME = 24
@@ -40,14 +44,44 @@ def state_colours(count: int) -> Floats:
     return np.asarray(mpl.colormaps["turbo"](0.05 + 0.9 * (np.arange(count) * 0.618034 % 1))[:, :3])
 
 
-def labels(names: Iterable[object], longest: int = LONGEST_NAME) -> list[str]:
-    """Names as literal text. Long ones lose their middle, unless that would make two alike."""
-    whole = ["\N{OPEN BOX}" if name == " " else printable(name) for name in names]
+def labels(names: Iterable[object]) -> list[str]:
+    return list(map(literal, shortened(names)))
+
+
+def shortened(names: Iterable[object], longest: int = LONGEST_NAME) -> list[str]:
+    """Long names lose their middle, unless that would make two alike."""
+    whole = list(map(shown, names))
     half = longest // 2
     short = [name if len(name) <= longest else f"{name[:half]}…{name[1 - half :]}" for name in whole]
-    return [literal(name) for name in (short if len(set(short)) == len(set(whole)) else whole)]
+    return short if len(set(short)) == len(set(whole)) else whole
+
+
+def text_width(lines: Iterable[str]) -> float:
+    """Of the widest line, roughly, in units of the font's size."""
+    return max(sum(map(_letter_width, line)) for line in lines)
+
+
+def _letter_width(letter: str) -> float:
+    return 1.0 if unicodedata.east_asian_width(letter) in "WF" else 0.72 if letter.isupper() else 0.61
+
+
+def tints(colours: Floats, strength: Floats | float) -> Floats:
+    """From white at 0 to the colours themselves at 1."""
+    return np.asarray(1 - (1 - colours) * strength)
+
+
+def probability_text(value: float, digits: int = 2) -> str:
+    """With more digits near 1, where the rest is what matters."""
+    nines = int(-np.log10(1 - value)) if 0.9 < value < 1 - 1e-7 else 0
+    return f"{value:.{digits + nines}g}".replace("e-0", "e-")
 
 
 def within(limit: int, count: int, what: str, instead: str) -> None:
     if count > limit:
         raise HMMError(f"this picture can be read up to {limit} {what}, but there are {count}; {instead}")
+
+
+def require_chain(model: Any) -> None:
+    """A plain Markov chain will do where emissions play no part."""
+    if not isinstance(model, Chain):
+        require_model(model)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
 
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.errors import HMMError
@@ -103,8 +102,7 @@ def _symbols(ax: Axes, codes: Ints, symbols: list[Any], steps: Steps) -> str:
     row_of = np.zeros(len(symbols) + 1, np.intp)
     row_of[shown[::-1]], row_of[-1] = np.arange(len(shown)) + crowded, len(names)
     rows = row_of[codes]
-    ax.set_yticks(range(len(names)))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda row, _: names[round(row)] if 0 <= row < len(names) else ""))
+    ax.set_yticks(range(len(names)), names)
     ax.tick_params(axis="y", labelsize=7 if len(names) > 10 else None)
     ax.set_ylim(-0.5, max(len(names), 1) - 0.5)
     if len(codes) <= MOST_SYMBOL_DOTS:

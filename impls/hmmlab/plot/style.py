@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import functools
 import os
 import zlib
 from collections.abc import Iterator
@@ -7,8 +8,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 
 from hmmlab.formats.atomic import replacing
 
@@ -54,11 +59,37 @@ def literal(text: object) -> str:
     return "\N{ZERO WIDTH SPACE}" + escaped if escaped.startswith("_") else escaped
 
 
+def add_fonts(artist: Artist) -> None:
+    """Give each text installed fonts for the letters that its own lacks, such as Chinese ones."""
+    for text in artist.findobj(Text):
+        if not text.get_text().isascii():
+            own = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))
+            lacking = [
+                letter for letter in text.get_text() if letter.isprintable() and not own.get_char_index(ord(letter))
+            ]
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *filter(None, map(_font_with, lacking))])))
+
+
+@functools.cache
+def _font_with(letter: str) -> str | None:
+    """Sans-serif ones come first. Last Resort has only a placeholder for each letter."""
+    plain = [font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400]
+    plain.sort(key=lambda font: ("Sans" not in font.name, "Mono" in font.name, font.name))
+    usable = (font for font in plain if not font.name.startswith("Last Resort"))
+    return next((font.name for font in usable if ord(letter) in _code_points(font.fname)), None)
+
+
+@functools.cache
+def _code_points(file: str) -> set[int]:
+    return set(FT2Font(file).get_charmap()) if os.path.exists(file) else set()
+
+
 @contextmanager
 def figure_file(path: str | os.PathLike[str], size: tuple[float, float] = (7, 4)) -> Iterator[Figure]:
     """Yield a figure of `size` inches in the shared style, then save it in the format of the path's suffix."""
     with mpl.rc_context(SETTINGS):
         figure = Figure(figsize=size)
         yield figure
+        add_fonts(figure)
         with replacing(path) as draft:
             figure.savefig(draft)

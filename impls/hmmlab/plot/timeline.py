@@ -17,7 +17,7 @@ from hmmlab.inference.paths import Path, state_indices
 from hmmlab.model.hmm import HMM
 from hmmlab.plot.canvas import axes, labels, size_in_points, state_colours
 from hmmlab.plot.series import Steps, draw_series
-from hmmlab.plot.style import literal
+from hmmlab.plot.style import add_fonts, literal
 
 STRIP, DATA_TOP = 0.2, 0.76
 """Shares of the axes' height: the posteriors take the first at the top, and the data end at the second."""
@@ -62,6 +62,7 @@ def states(
             ax.axvline(border, color="black", linewidth=0.7, linestyle="--")
     if legend and model.n_states <= MOST_IN_LEGEND:
         _legend(ax, model, colours)
+    add_fonts(ax)
     return ax
 
 
