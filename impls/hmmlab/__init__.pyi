@@ -27,7 +27,13 @@ from .inference.paths import score_path as score_path
 from .inference.sampling import sample as sample
 from .learning.baum_welch import baum_welch as baum_welch
 from .learning.baum_welch import viterbi_training as viterbi_training
+from .learning.fit import fit as fit
+from .learning.markov import MarkovChain as MarkovChain
+from .learning.markov import stationary as stationary
 from .learning.result import Fit as Fit
+from .learning.selection import Selection as Selection
+from .learning.selection import select_states as select_states
+from .learning.supervised import fit_supervised as fit_supervised
 from .model.emissions.base import Emissions as Emissions
 from .model.emissions.bernoulli import Bernoulli as Bernoulli
 from .model.emissions.categorical import Categorical as Categorical

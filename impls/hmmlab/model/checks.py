@@ -23,7 +23,7 @@ def numbers(name: str, values: ArrayLike, *dimensions: int) -> Floats:
         if np.iscomplexobj(values):
             raise TypeError("complex values")
         array = np.array(values, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise HMMError(f"{name} must be a rectangular array of real numbers ({error})") from None
     if array.ndim not in dimensions or array.size == 0:
         wanted = " or ".join(map(str, dimensions))

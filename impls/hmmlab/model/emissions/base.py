@@ -7,9 +7,11 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints, Mask
-from hmmlab.errors import UnsupportedError
+from hmmlab.display import Table, Tabular
+from hmmlab.errors import HMMError, UnsupportedError
 from hmmlab.model.emissions.features import as_features
 from hmmlab.model.frozen import Frozen
+from hmmlab.model.printing import emission_tables
 from hmmlab.model.rules import Rules
 
 E = TypeVar("E", bound="Emissions")
@@ -21,11 +23,12 @@ FAMILIES: dict[str, type["Emissions"]] = {}
 """Every family that has been defined with a `family` name, which is how saved models find their class."""
 
 
-class Emissions(ABC):
+class Emissions(Tabular, ABC):
     """The distribution of an observation in each state.
 
     A family needs `log_density` to score and decode, `statistics` and `updated` to learn, and `sample`
     to sample. Engines call them on blocks of steps, from several threads. All else has a default.
+    `CustomEmissions` is the shorter way to write one.
     """
 
     family: ClassVar[str]
@@ -35,9 +38,15 @@ class Emissions(ABC):
     """The other attributes that the constructor takes."""
     n_features: int = 1
     """The columns of data that one observation takes."""
+    checks_parameters: bool = True
+    """Whether the constructor refuses every invalid value. Only then may a fit extrapolate its updates."""
+    fills_gaps: ClassVar[bool] = False
+    """Whether `statistics` puts expectations in place of missing features, so that one update is not the best."""
 
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):
+            if cls.family in FAMILIES and FAMILIES[cls.family].__module__.startswith("hmmlab."):
+                raise HMMError(f"the family name {cls.family!r} is taken by hl.{FAMILIES[cls.family].__name__}")
             FAMILIES[cls.family] = cls
 
     @classmethod
@@ -51,6 +60,9 @@ class Emissions(ABC):
 
     def parameters(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in self.parameter_names}
+
+    def tables(self) -> list[Table]:
+        return emission_tables(self)
 
     def with_parameters(self, parameters: Mapping[str, Floats]) -> Self:
         """A copy, checked by the constructor, in which the named parameters have other values."""
@@ -110,7 +122,8 @@ class Emissions(ABC):
 
         A family that hides more than the state, such as a mixture, makes up to `updates` further updates.
         """
-        return self.updated(self.statistics(x, weights), rules)
+        first = self.updated(self.statistics(x, weights), rules)
+        return settled(first, x, weights, rules, updates) if self.fills_gaps and np.isnan(x).any() else first
 
     def log_prior(self, rules: Rules) -> float:
         """What the priors and pseudocounts that `updated` obeys add to the objective."""

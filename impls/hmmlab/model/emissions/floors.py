@@ -1,5 +1,7 @@
 """The floors at which a fitted variance or covariance stops."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hmmlab.arrays import Floats, Matrix, OutVector
@@ -9,7 +11,7 @@ FLOOR_IN_GAPS = 1e-6
 """The smallest standard deviation, as a share of the smallest gap between two values of a feature."""
 ROUNDING = 1e-15
 """A gap below this share of the values themselves is one number computed in two ways."""
-SAMPLE, FEW_VALUES = 4096, 32
+SAMPLE, FEW_VALUES = 1024, 32
 """The steps that are looked at, unless they show so few distinct values that the rest could tell more."""
 CORRELATION_FLOOR = 1e-10
 """The smallest eigenvalue of a fitted correlation matrix; float64 holds six digits of it."""
@@ -17,23 +19,34 @@ CORRELATION_FLOOR = 1e-10
 
 def variance_floor(x: Floats) -> Floats:
     """(D,): follows each feature's units, but neither its offset nor the spread of the wider states."""
-    floors, stride = np.empty(x.shape[1]), len(x) // SAMPLE + 1
-    if _floors(_sorted_columns(x[::stride]), floors) < FEW_VALUES and stride > 1:
-        for d in range(len(floors)):
-            _floors(_sorted_columns(x[:, d : d + 1]), floors[d : d + 1])
+    if len(x) > SAMPLE:
+        x = representative(x[:: sample_stride(len(x))], lambda d: distinct(x[:, d]))
+    floors, columns = np.empty(x.shape[1]), x.T.copy()
+    columns.sort()
+    _floors(columns, floors)
     return floors
 
 
-def _sorted_columns(x: Floats) -> Floats:
-    columns = x.T.copy()
-    columns.sort()
-    return columns
+def sample_stride(n_steps: int) -> int:
+    return -(-n_steps // SAMPLE)
+
+
+def distinct(values: Floats) -> Floats:
+    """The smallest different values. Those of the parts of a column give those of the whole."""
+    return np.unique(values)[:SAMPLE]
+
+
+def representative(sample: Floats, column: Callable[[int], Floats]) -> Floats:
+    """A sample of rows, in which a feature that shows few values holds the `distinct` ones of its whole `column`."""
+    ordered, sample = np.sort(sample, axis=0), sample.copy()
+    for d in np.flatnonzero((ordered[1:] > ordered[:-1]).sum(axis=0) < FEW_VALUES).tolist():
+        sample[:, d] = np.resize(column(d), len(sample))
+    return sample
 
 
 @kernel
-def _floors(columns: Matrix, floors: OutVector) -> int:
-    """From sorted columns, NaN last. Returns the fewest gaps that any of them has."""
-    fewest = columns.shape[1]
+def _floors(columns: Matrix, floors: OutVector) -> None:
+    """From sorted columns, NaN last."""
     for d in range(len(columns)):
         smallest = smallest_real = np.inf
         gaps = real = 0
@@ -45,8 +58,7 @@ def _floors(columns: Matrix, floors: OutVector) -> int:
                     real, smallest_real = real + 1, min(smallest_real, gap)
         constant = abs(columns[d, 0]) if abs(columns[d, 0]) > 0 else 1.0
         deviation = FLOOR_IN_GAPS * (constant if gaps == 0 else smallest_real if 2 * real >= gaps else smallest)
-        floors[d], fewest = max(deviation * deviation, 1e-307), min(fewest, gaps)
-    return fewest
+        floors[d] = max(deviation * deviation, 1e-307)
 
 
 def scales(covariances: Floats) -> Floats:
@@ -60,14 +72,16 @@ def floored(sample: Floats, old: Floats, floor: Floats) -> Floats:
     new, features = sample.copy(), np.arange(len(floor))
     new[:, features, features] = np.maximum(sample[:, features, features], floor)
     scale = scales(new)
-    for state in np.flatnonzero(np.linalg.eigvalsh(new / scale)[:, 0] < CORRELATION_FLOOR):
+    flat = np.linalg.eigvalsh(new / scale)[:, 0] < CORRELATION_FLOOR
+    for state in np.flatnonzero(flat):
         values, vectors = np.linalg.eigh(new[state] / scale[state])
         raised = (vectors * np.maximum(values, CORRELATION_FLOOR)) @ vectors.T
         new[state] = (raised + raised.T) / 2 * scale[state]
     for state in np.flatnonzero((new != sample).any(axis=(1, 2))):
         # A floored matrix is no longer the maximiser, and must not fit worse than the one it replaces.
+        # Rounding blurs the determinant of a flat one, so that must gain more than the blur.
         pair = np.stack([new[state], old[state]]) / scale[state]
         misfit = np.linalg.slogdet(pair)[1] + np.linalg.solve(pair, sample[state] / scale[state]).trace(0, 1, 2)
-        if misfit[1] < misfit[0]:
+        if misfit[1] < misfit[0] + flat[state] * len(floor) * ROUNDING / CORRELATION_FLOOR:
             new[state] = old[state]
     return new

@@ -27,6 +27,7 @@ class Multinomial(Frozen, Emissions):
     family = "multinomial"
     parameter_names = ("probs",)
     setting_names = ("n_trials",)
+    fills_gaps = True
     probs: Floats
     n_trials: int | None
 

@@ -9,7 +9,7 @@ from hmmlab.arrays import Array, Floats, Ints, Mask
 from hmmlab.errors import HMMError
 from hmmlab.model import checks
 from hmmlab.model.emissions import correlated
-from hmmlab.model.emissions.base import MOST_UPDATES, Emissions, settled
+from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.features import as_features
 from hmmlab.model.emissions.floors import CORRELATION_FLOOR, floored, scales, variance_floor
 from hmmlab.model.emissions.gaussian import Gaussian, flag, pooled
@@ -27,6 +27,7 @@ class MultivariateGaussian(Frozen, Emissions):
     family = "multivariate-gaussian"
     parameter_names = ("means", "covariances")
     setting_names = ("tied",)
+    fills_gaps = True
     means: Floats
     covariances: Floats
     tied: bool
@@ -79,10 +80,6 @@ class MultivariateGaussian(Frozen, Emissions):
         sample = scatter[used] / weight[used, :1, None]
         covariances[used] = floored((sample + sample.swapaxes(1, 2)) / 2, covariances[used], rules.floor)
         return self.unchecked(means=means, covariances=covariances)
-
-    def estimated(self, x: Array, weights: Floats, rules: Rules, updates: int = MOST_UPDATES) -> Self:
-        first = super().estimated(x, weights, rules)
-        return settled(first, x, weights, rules, updates) if np.isnan(x).any() else first
 
     def _beside_frozen(self, best: Floats, frozen: Mask) -> Floats:
         """Free entries follow the frozen ones away from `best`, by regression under the present covariances."""

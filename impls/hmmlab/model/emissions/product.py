@@ -41,6 +41,7 @@ class Product(Frozen, Emissions):
         spans, names = _spans(part.n_features for part in flat), [name for part in flat for name in part.parameters()]
         prefixes = [f"{n}." if len(set(names)) < len(names) else "" for n in range(len(flat))]
         self._set(parts=flat, n_features=spans[-1].stop, _spans=spans, _prefixes=prefixes)
+        self._set(checks_parameters=all(part.checks_parameters for part in flat))
 
     @classmethod
     def from_data(cls, x: Array, n_states: int, families: Sequence[Any] = ()) -> Self:
@@ -144,6 +145,8 @@ def _spans(widths: Iterable[int]) -> list[slice]:
 
 
 def _as_table(x: Array, width: int) -> Array:
+    if x.dtype.names:
+        x = np.array(x.tolist(), dtype=object)
     table = x[:, None] if x.ndim == 1 else x
     if table.shape[1:] != (width,):
         raise HMMError(f"x has shape {x.shape}, but the product of families needs (steps, {width})")
