@@ -1,9 +1,12 @@
 """Models as readable, versioned JSON."""
 
+import inspect
 import json
 import os
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +14,8 @@ from hmmlab.errors import HMMError
 from hmmlab.formats.atomic import replacing
 from hmmlab.model.emissions.base import FAMILIES, Emissions
 from hmmlab.model.hmm import HMM
+
+T = TypeVar("T")
 
 FORMAT = "hmmlab-model"
 VERSION = 1
@@ -35,14 +40,17 @@ def load(path: str | os.PathLike[str]) -> HMM:
 
 def write_json(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
     with replacing(path) as draft:
-        draft.write_text(_laid_out(record) + "\n", encoding="utf-8")
+        # A lone surrogate in a name has no UTF-8 form; its backslash form is JSON's own escape.
+        draft.write_text(_laid_out(record) + "\n", encoding="utf-8", errors="backslashreplace")
 
 
 def read_json(path: str | os.PathLike[str], kind: str, version: int) -> dict[str, Any]:
     """The fields of a file of the given format, without `format` and `version`."""
     try:
-        record = json.loads(Path(path).read_bytes())
-    except ValueError as error:
+        record = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+    except HMMError as error:
+        raise HMMError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
         raise HMMError(f"{path} is not an {kind} file: it is not JSON ({error})") from None
     if not isinstance(record, dict) or record.pop("format", None) != kind:
         raise HMMError(f'{path} is not an {kind} file: it lacks "format": "{kind}"')
@@ -51,15 +59,28 @@ def read_json(path: str | os.PathLike[str], kind: str, version: int) -> dict[str
     return record
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise HMMError(f"the field {Counter(name for name, _ in pairs).most_common(1)[0][0]!r} is given twice")
+    return fields
+
+
 def to_record(model: HMM) -> dict[str, Any]:
     return {name: _plain(getattr(model, name)) for name in ("states", "start", "transitions", "end", "emissions")}
 
 
 def from_record(record: dict[str, Any]) -> HMM:
+    return _built(HMM, record, "the model")
+
+
+def _built(kind: Callable[..., T], fields: dict[str, Any], what: str) -> T:
     try:
-        return HMM(**{name: _rebuilt(value) for name, value in record.items()})
+        inspect.signature(kind).bind(**fields)
     except TypeError as error:
-        raise HMMError(f"a field is missing or unknown: {error}") from None
+        raise HMMError(
+            f"{what} has the fields {', '.join(fields)}, of which one is missing or unknown: {error}"
+        ) from None
+    return kind(**{name: _rebuilt(value) for name, value in fields.items()})
 
 
 def _plain(value: Any) -> Any:
@@ -78,10 +99,13 @@ def _rebuilt(value: Any) -> Any:
         return [_rebuilt(item) for item in value]
     if not isinstance(value, dict):
         return value
-    fields = {name: _rebuilt(item) for name, item in value.items()}
-    if (family := fields.pop("family", None)) not in FAMILIES:
-        raise HMMError(f"emission family {family!r} is unknown; if it is your own, import its class first")
-    return FAMILIES[family](**fields)
+    fields = dict(value)
+    if not isinstance(family := fields.pop("family", None), str) or family not in FAMILIES:
+        known = ", ".join(sorted(FAMILIES))
+        raise HMMError(
+            f"the emission family {family!r} is not one of {known}; if it is your own, import its class first"
+        )
+    return _built(FAMILIES[family], fields, f"the {family} family")
 
 
 def _laid_out(value: Any, indent: str = "") -> str:
