@@ -76,7 +76,9 @@ def _frozen(model: HMM, freeze: Freeze) -> dict[str, Mask]:
     groups |= {"emissions": list(model.emissions.parameters()), "states": [n for n in parameters if n != "start"]}
     if not isinstance(freeze, Iterable):
         raise HMMError(f"freeze must name parameters, such as {{'start'}}, not {freeze!r}")
-    chosen = freeze if isinstance(freeze, Mapping) else dict.fromkeys([freeze] if isinstance(freeze, str) else freeze, True)
+    chosen = (
+        freeze if isinstance(freeze, Mapping) else dict.fromkeys([freeze] if isinstance(freeze, str) else freeze, True)
+    )
     _require_known("freeze", chosen, groups)
     masks: dict[str, Mask] = {}
     for group, which in chosen.items():

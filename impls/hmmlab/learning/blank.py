@@ -1,0 +1,127 @@
+"""The model that learning from scratch begins with: of the right form, with all states alike."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hmmlab.arrays import Array, Floats, Mask
+from hmmlab.errors import HMMError, ObservationError
+from hmmlab.model import checks
+from hmmlab.model.checks import Label
+from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.emissions.categorical import Categorical
+from hmmlab.model.emissions.named import neutral
+from hmmlab.model.labels import is_missing
+from hmmlab.model.sequences import Sequences, as_sequences, join
+from hmmlab.sharding.parts import Batch
+from hmmlab.sharding.shards import is_sharded
+from hmmlab.sharding.stores import open_store
+
+STRUCTURES = {
+    "ergodic": lambda ahead, count: np.ones(ahead.shape, bool),
+    "left-to-right": lambda ahead, count: ahead >= 0,
+    "linear": lambda ahead, count: (ahead == 0) | (ahead == 1),
+    "cyclic": lambda ahead, count: ahead % count <= 1,
+}
+"""Which moves are allowed, by how many states ahead they lead."""
+GLIMPSE = 256
+
+
+class Form(NamedTuple):
+    emissions: Emissions
+    labels: list[Label]
+    """The known states that occur, sorted."""
+
+
+def form_of(batch: Batch, n_states: int, family: Any, options: dict[str, Any], client: Any = None) -> Form:
+    if not is_sharded(batch.x):
+        return Form(emissions_for(batch.x, batch.lengths, n_states, family, options), labels_in(batch.states))
+    glimpses = [glimpse for glimpse in open_store(batch, _glimpse, client).map(tuple) if glimpse]
+    if not glimpses:
+        raise HMMError("x holds no sequence")
+    labels = labels_in(np.array([label for _, found in glimpses for label in found] or [None], object))
+    try:
+        return Form(emissions_for([rows for rows, _ in glimpses], None, n_states, family, options), labels)
+    except ObservationError:  # Its place is one among the glimpses: find it again in the shards themselves.
+        open_store(batch, lambda own: emissions_for(own.x, own.lengths, 1, family, options), client).map(type)
+        raise
+
+
+def emissions_for(x: Any, lengths: Any, n_states: int, family: Any, options: dict[str, Any]) -> Emissions:
+    if isinstance(x, Sequences):
+        return neutral(family, x.values, n_states, **options)
+    found = []
+
+    def look(values: Array) -> Array:
+        found.append(neutral(family, values, n_states, **options))
+        return values
+
+    as_sequences(look, x, lengths)  # Which names the sequence and step of a bad value.
+    return found[0]
+
+
+def labels_in(states: Any) -> list[Label]:
+    """Integers in order, then strings in order."""
+    if isinstance(states, list | tuple):
+        states = [path for path in states if path is not None] or None
+    if states is None:
+        return []
+    values = join(states, name="states")[0]
+    if values.ndim != 1:
+        raise HMMError(f"states has shape {values.shape}, but must hold one state a step")
+    if all(map(is_missing, values)):
+        return []
+    try:
+        found = Categorical.from_data(values, 1)
+    except ObservationError as error:
+        raise HMMError(f"states: position {error.step}: {error.cause.replace('symbol', 'state')}") from None
+    return list(found.symbols or range(found.alphabet.size))
+
+
+def names_for(labels: list[Label], n_states: int) -> list[Label] | None:
+    """None if the labels are indices. States that no label names are called "state 2" and so on."""
+    if all(isinstance(label, int) and 0 <= label < n_states for label in labels):
+        return None
+    if len(labels) > n_states:
+        raise HMMError(f"states holds {len(labels)} different states, but n_states is {n_states}")
+    spare = [name for n in range(len(labels), 2 * n_states) if (name := f"state {n}") not in labels]
+    return [*labels, *spare][:n_states]
+
+
+def even_chain(n_states: int, structure: Any = None, end: bool = False) -> dict[str, Any]:
+    """The keywords of a chain in which all that `structure` allows is equally likely."""
+    if not isinstance(end, bool | np.bool_):
+        raise HMMError(f"end must be True or False, not {end!r}")
+    allowed = _allowed(n_states, structure)
+    rows: Floats = np.column_stack([allowed, np.full(n_states, end)]).astype(float)
+    if not rows.any(axis=1).all():
+        raise HMMError(f"structure allows no move from state {rows.any(axis=1).argmin()}")
+    rows /= rows.sum(axis=1, keepdims=True)
+    from_first = isinstance(structure, str) and structure in ("left-to-right", "linear")
+    start = np.eye(1, n_states)[0] if from_first else np.full(n_states, 1 / n_states)
+    return {"start": start, "transitions": rows[:, :-1], "end": rows[:, -1] if end else None}
+
+
+def _allowed(n_states: int, structure: Any) -> Mask:
+    if structure is None or isinstance(structure, str):
+        if (name := structure or "ergodic") not in STRUCTURES:
+            raise HMMError(f"structure {name!r} is unknown; choose from {', '.join(STRUCTURES)}, or give a mask")
+        return np.asarray(STRUCTURES[name](np.arange(n_states) - np.arange(n_states)[:, None], n_states))
+    mask = checks.non_negative("structure", structure, 2)
+    checks.require_shape("structure", mask, (n_states, n_states), "n_states")
+    return mask > 0
+
+
+def _glimpse(batch: Batch) -> tuple[Array, list[Label]]:
+    """A few raw steps of a shard, among them each value that could be a symbol, and its known states."""
+    values = join(batch.x, batch.lengths)[0]
+    steps = set(range(0, len(values), len(values) // GLIMPSE + 1))
+    for column in values.reshape(len(values), -1).T:
+        if column.dtype == object:
+            named = {item: t for t, item in enumerate(column.tolist()) if not isinstance(item, float) or item % 1 == 0}
+            steps |= set(named.values())
+        elif column.dtype.kind == "f" and (np.floor(column) < column).any():
+            steps.add(int(np.argmax(np.floor(column) < column)))
+        else:
+            steps |= set(np.unique(column, return_index=True)[1].tolist())
+    return values[sorted(steps)], labels_in(batch.states)

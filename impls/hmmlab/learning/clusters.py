@@ -1,0 +1,113 @@
+"""Ways to sort the steps of a sample into groups, from which starting values are estimated."""
+
+import numpy as np
+from numpy.random import Generator
+
+from hmmlab.arrays import Floats, Ints
+
+JITTER = 1e-4
+"""Noise that breaks ties, so that rounding, and with it the data's units, does not."""
+CLUSTERED, CLUSTERED_PER_GROUP = 1500, 100
+MOST_DIRECTIONS = 64
+
+
+def standardised(coordinates: Floats) -> Floats:
+    """Columns without offset, units or gaps. One with two values spans 1, lest a rare symbol look like an outlier."""
+    seen = coordinates == coordinates
+    if not seen.all():  # A gap takes the last value before it, or else the first.
+        last = np.maximum.accumulate(np.where(seen, np.arange(len(seen))[:, None], seen.argmax(axis=0)))
+        coordinates = np.nan_to_num(np.take_along_axis(coordinates, last, axis=0))
+    columns = coordinates.T.copy()
+    columns -= columns.min(axis=1, keepdims=True)
+    spans = columns.max(axis=1, keepdims=True)
+    columns /= np.where(spans > 0, spans, 1.0)
+    graded = ((columns > 0) & (columns < 1)).any(axis=1, keepdims=True)
+    columns -= columns.mean(axis=1, keepdims=True)
+    return np.asarray((columns / np.where(graded, columns.std(axis=1, keepdims=True), 0.5)).T)
+
+
+def k_means(points: Floats, count: int, rng: Generator, rounds: int = 4, weights: Floats | None = None) -> Ints:
+    """(T,): the nearest of `count` centres, seeded by greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
+    size = CLUSTERED + CLUSTERED_PER_GROUP * count
+    if weights is not None:
+        some = points[_drawn(weights, min(size, 2 * len(points)), rng)]
+    else:
+        some = points if len(points) <= size else points[rng.integers(len(points), size=size)]
+    middle = some.mean(axis=0)
+    some = some - middle
+    some += JITTER * (some.std() or 1.0) * (rng.random(some.shape) - 0.5)
+    centres = _seeds(some, count, rng, 2 + int(np.log(count)) if rounds else 1)
+    for _ in range(rounds):
+        members = (_nearest(some, centres) == np.arange(count)[:, None]).astype(float)
+        sizes = members.sum(axis=1, keepdims=True)
+        centres = np.where(sizes > 0, members @ some / np.maximum(sizes, 1), centres)
+    return _nearest(points - middle, centres)
+
+
+def view(points: Floats, kind: int, count: int, rng: Generator) -> Floats:
+    """The steps as points in which one kind of difference between `count` states stands out."""
+    if points.shape[1] > MOST_DIRECTIONS:
+        points = points @ rng.normal(size=(points.shape[1], MOST_DIRECTIONS)) / np.sqrt(MOST_DIRECTIONS)
+    window = round(np.exp(rng.uniform(0, np.log(np.clip(len(points) / (4 * count), 2, 50)))))
+    return VIEWS[kind % len(VIEWS)](points, window, count, rng)
+
+
+def _as_they_are(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+    return points
+
+
+def _levels(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+    """Means over the steps around each, for states that overlap but last."""
+    sums = np.zeros((len(points) + 1, points.shape[1]))
+    np.cumsum(points, axis=0, out=sums[1:])
+    steps = np.arange(len(points))
+    first, stop = np.maximum(steps - window, 0), np.minimum(steps + window + 1, len(points))
+    return np.asarray((sums[stop] - sums[first]) / (stop - first)[:, None])
+
+
+def _spreads(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+    """For states that differ in variance or correlation."""
+    if points.shape[1] > 1:
+        points = points @ rng.normal(size=(points.shape[1], min(2 * points.shape[1], 16)))
+    return standardised(_levels(np.sqrt(np.abs(points)), window, count, rng))
+
+
+def _neighbours(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+    """With the step before and after, for states that follow each other in a pattern."""
+    before, after = rng.uniform(0.2, 0.9, 2)
+    return np.hstack([points, before * np.roll(points, 1, axis=0), after * np.roll(points, -1, axis=0)])
+
+
+def _histograms(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+    """How often each small cluster occurs around each step, for states with several modes."""
+    cells = min(int(rng.integers(2, 5)) * count, MOST_DIRECTIONS)
+    return _levels(np.eye(cells)[k_means(points, cells, rng, 1)], window + 1, count, rng)
+
+
+def _slanted(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+    """Some features above others, with far values drawn in."""
+    return np.asarray(np.arcsinh(2 * points) * rng.exponential(size=points.shape[1]))
+
+
+VIEWS = (_as_they_are, _levels, _neighbours, _spreads, _histograms, _slanted)
+
+
+def _seeds(points: Floats, count: int, rng: Generator, trials: int) -> Floats:
+    squares = np.square(points).sum(axis=1)
+    chosen, gaps = [], np.full(len(points), np.inf)
+    for n in range(count):
+        tried = _drawn(gaps, trials, rng) if n else rng.integers(len(points), size=1)
+        distances = np.minimum(gaps, np.maximum(squares - 2 * points[tried] @ points.T + squares[tried, None], 0))
+        best = distances.sum(axis=1).argmin()
+        chosen.append(tried[best])
+        gaps = distances[best]
+    return points[chosen]
+
+
+def _nearest(points: Floats, centres: Floats) -> Ints:
+    return np.asarray((np.dot(points, centres.T) - np.square(centres).sum(axis=1) / 2).argmax(axis=1))
+
+
+def _drawn(weights: Floats, size: int, rng: Generator) -> Ints:
+    limits = weights.cumsum()
+    return np.minimum(limits.searchsorted(rng.random(size) * limits[-1], "right"), len(weights) - 1)

@@ -1,0 +1,152 @@
+"""Choosing the number of states."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hmmlab.backend import get_backend
+from hmmlab.display import Table, Tabular
+from hmmlab.errors import HMMError
+from hmmlab.inference.evaluation import log_likelihood
+from hmmlab.learning.blank import emissions_for, labels_in
+from hmmlab.learning.data import sequence_weights
+from hmmlab.learning.fit import fit
+from hmmlab.learning.result import Fit
+from hmmlab.model.checks import whole_number
+from hmmlab.model.hmm import HMM
+from hmmlab.model.sequences import Sequences, as_sequences
+from hmmlab.sharding.shards import is_sharded
+
+_COLUMNS = {
+    "n_states": "states",
+    "log_likelihood": "log-likelihood",
+    "n_parameters": "parameters",
+    "aic": "AIC",
+    "bic": "BIC",
+    "held_out": "held-out log-likelihood",
+}
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Selection(Tabular):
+    best: Fit
+    """With the chosen number of states, on all of `x`."""
+    fits: list[Fit]
+    """From the fewest states to the most, on the data that were not held out."""
+    rows: list[dict[str, Any]]
+    """For each fit: n_states, log_likelihood, n_parameters, aic, bic and held_out."""
+    criterion: str
+    """Either "bic" or "held_out"."""
+
+    @property
+    def n_states(self) -> int:
+        return self.best.model.n_states
+
+    def plot(self, ax: Any = None) -> Any:
+        """The criterion against the number of states. Takes and returns matplotlib axes."""
+        from hmmlab import plot
+
+        return plot.selection(self, ax=ax)
+
+    def tables(self) -> list[Table]:
+        keys = [key for key in _COLUMNS if self.rows[0][key] is not None]
+        rows = [
+            [*(round(row[key], 2) for key in keys), self._note(fit)]
+            for row, fit in zip(self.rows, self.fits, strict=True)
+        ]
+        title = f"{self.n_states} state{'s' * (self.n_states > 1)}, chosen by {_COLUMNS[self.criterion]}"
+        return [Table(title, [*map(_COLUMNS.get, keys), ""], [[_shown(cell) for cell in row] for row in rows])]
+
+    def _note(self, fit: Fit) -> str:
+        notes = {
+            "chosen": fit.model.n_states == self.n_states,
+            "collapsed variance": fit.floored_states,
+            "unused state": fit.unused_states,
+            "not converged": not fit.converged,
+        }
+        return ", ".join(note for note, holds in notes.items() if holds)
+
+
+class _Fixed(float):
+    """Keeps its two decimals in a table, however large it is."""
+
+    def __format__(self, _: str) -> str:
+        return f"{float(self):.2f}"
+
+
+def _shown(cell: Any) -> Any:
+    return _Fixed(cell) if isinstance(cell, float) else cell
+
+
+def select_states(
+    x: Any, n_states: int | Iterable[int], family: Any = "gaussian", *, held_out: Any = None, **options: Any
+) -> Selection:
+    """Fit each of the numbers `n_states`, or 1 up to that number, and choose by BIC or by held-out likelihood.
+
+    `held_out` is other data, or the share of `x` to hold out from its end. A fit with a collapsed variance is chosen
+    only if all have one. `options` are those of `fit`; each number of states has its own `checkpoint` file.
+    """
+    given = n_states if isinstance(n_states, Iterable) else range(1, whole_number("n_states", n_states, 1) + 1)
+    if not (counts := sorted({whole_number("n_states", count, 1) for count in given})):
+        raise HMMError("n_states is empty; give numbers of states such as range(1, 6)")
+    checkpoint = options.pop("checkpoint", None)
+
+    def fitted(data: Any, count: int, family: Any, options: dict[str, Any], tag: str = "") -> Fit:
+        path = None if checkpoint is None else f"{os.fspath(checkpoint)}.{count}{tag}"
+        return fit(data, count, family, checkpoint=path, **options)
+
+    scores: list[float | None]
+    if isinstance(held_out, int | float):
+        form, whole, first = _parted(x, family, held_out, options)
+        rest = {name: value for name, value in options.items() if name in _PASSED_ON}
+        fits = [fitted(first, count, form, rest, ".part") for count in counts]
+        engine = get_backend("native")
+        scores = [whole.total(engine.log_likelihoods(fit.model, whole)) - fit.log_likelihood for fit in fits]
+    else:
+        fits = [fitted(x, count, family, options) for count in counts]
+        client = {"client": options["client"]} if options.get("client") else {}
+        scores = [None if held_out is None else log_likelihood(_for_new_data(fit), held_out, **client) for fit in fits]
+    if set(scores) == {-np.inf}:
+        raise HMMError("the held-out data have probability 0 under every fit; give pseudocounts, such as 0.1")
+    rows = [
+        {"n_states": count} | {key: getattr(fit, key) for key in list(_COLUMNS)[1:-1]} | {"held_out": score}
+        for count, fit, score in zip(counts, fits, scores)
+    ]
+    losses = [fit.bic if score is None else -score for fit, score in zip(fits, scores)]
+    best = min(zip(fits, losses), key=lambda pair: (bool(pair[0].floored_states), pair[1]))[0]
+    if isinstance(held_out, int | float):
+        best = fitted(x, best.model.n_states, family, options)
+    return Selection(best, fits, rows, "bic" if held_out is None else "held_out")
+
+
+_PASSED_ON = fit.__kwdefaults__.keys() - {"lengths", "weights", "states"}  # type: ignore[union-attr]
+
+
+def _parted(x: Any, family: Any, share: float, options: dict[str, Any]) -> tuple[Any, Sequences, Sequences]:
+    """The form of all the data, those data, and what is left of them without their last `share`."""
+    if not 0 < share < 1:
+        raise HMMError(f"held_out must be data, or a share between 0 and 1, not {share!r}")
+    if is_sharded(x) or labels_in(options.get("states")):
+        raise HMMError("with shards or known states, held_out must be data, not a share")
+    lengths, own = options.get("lengths"), {name: options[name] for name in options.keys() - fit.__kwdefaults__.keys()}  # type: ignore[union-attr]
+    form = emissions_for(x, lengths, 1, family, own)
+    data = as_sequences(form.encode, x, lengths)
+    whole = Sequences(data.values, data.offsets, weights=sequence_weights(options.get("weights"), len(data)))
+    kept = int((1 - share) * len(whole.values))
+    if len(whole) * share >= 1 or options.get("end"):  # Enough sequences to hold out whole ones.
+        kept = whole.offsets[np.clip(whole.offsets.searchsorted(kept), 1, len(whole) - 1)]
+    if not 0 < kept < len(whole.values):
+        raise HMMError(f"x is too short to hold out a share of {share}")
+    first = whole.part(0, int(whole.offsets.searchsorted(kept)))
+    return form, whole, Sequences(first.values[:kept], np.minimum(first.offsets, kept), weights=first.weights)
+
+
+def _for_new_data(fit: Fit) -> HMM:
+    """One sequence shows only where that one began, so a new one may begin wherever the chain spent its time."""
+    counts = fit._expected
+    if not fit._first.start.all() or fit.model.start.max() < 1 - 1e-3 or counts.start.sum() > 1.5:
+        return fit.model
+    return fit.model.unchecked(start=counts.occupancy / counts.occupancy.sum())

@@ -1,0 +1,54 @@
+"""Learning by counting, where every state is known."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmlab.errors import HMMError
+from hmmlab.learning.blank import emissions_for, even_chain, labels_in, names_for
+from hmmlab.learning.constraints import Priors, Pseudocounts, checked_pseudocounts, rules_for
+from hmmlab.learning.counts import chain_counts, path_statistics, step_weights
+from hmmlab.learning.data import prepared, survey
+from hmmlab.learning.update import maximise, updated_chain
+from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.hmm import HMM
+from hmmlab.sharding.parts import Batch
+from hmmlab.sharding.stores import InMemory
+
+
+def fit_supervised(
+    x: Any,
+    states: Any,
+    family: Any = "categorical",
+    smoothing: Pseudocounts = 0.0,
+    *,
+    lengths: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    priors: Priors = None,
+    end: bool = False,
+    **options: Any,
+) -> HMM:
+    """The most likely model for `x` along the path `states`, whose sorted labels name the model's states.
+
+    `smoothing` is added to every count behind a probability. A state that is never left moves to all alike. With
+    `end`, the model also learns where sequences stop. `options` go to the family, as in `fit`.
+    """
+    if not (labels := labels_in(states)):
+        raise HMMError("states holds no state; hl.fit learns without them")
+    count = len(labels)
+    emissions = emissions_for(x, lengths, count, family, options)
+    blank = HMM(emissions=emissions, states=names_for(labels, count), **even_chain(count, end=end))
+    data = prepared(blank, Batch(x, lengths, states, weights))
+    rules = rules_for(blank, survey(InMemory(data), emissions).floor, None, None, priors)
+    rules.pseudocounts = checked_pseudocounts(blank, smoothing or 0.0, "smoothing")
+    assert data is not None and data.known is not None
+    path = data.known
+    if path.max() == count:
+        raise HMMError(f"states has no state at position {path.argmax()}; hl.fit takes states that are partly known")
+    if type(emissions).estimated is Emissions.estimated:
+        return maximise(blank, path_statistics(blank, data, path), rules)
+    shares = np.zeros((count, len(path))).T
+    shares[np.arange(len(path)), path] = 1.0 if data.weights is None else step_weights(data)
+    chain = updated_chain(blank, *chain_counts(path, data, count), rules)
+    return blank.unchecked(emissions=emissions.estimated(data.values, shares, rules), **chain)
