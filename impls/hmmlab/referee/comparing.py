@@ -16,9 +16,13 @@ from hmmlab.backend import ENGINES, Backend, as_model, get_backend
 from hmmlab.errors import HMMError, MissingBackendError
 from hmmlab.inference.asking import checked
 from hmmlab.model.checks import whole_number
+from hmmlab.model.hmm import HMM
+from hmmlab.model.sequences import Sequences
 from hmmlab.referee.comparison import Comparison
 from hmmlab.referee.contestant import Contestant
 from hmmlab.referee.isolated import Worker
+from hmmlab.referee.reproduction import script
+from hmmlab.referee.shrinking import shrink
 from hmmlab.referee.truth import QUANTITIES, Truth
 from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, WRONG, Verdict
 
@@ -48,7 +52,8 @@ def compare(
         raise HMMError(f"timeout must be None or a number of seconds above 0 and up to 1e6, not {timeout!r}")
     entrants = _entrants(DEFAULT_BACKENDS if backends is None else backends)
     truth = Truth(model, checked(model, x, lengths))
-    result = Comparison(truth.name, truth.data.total(truth.scores), required=backends is not None)
+    reproducer = functools.partial(_reproduce, model, truth.data, entrants, updates, timeout)
+    result = Comparison(truth.name, _total(truth), required=backends is not None, reproducer=reproducer)
     for backend in [truth.name, *(entrant for entrant in entrants if entrant != truth.name)]:
         with entered(backend, timeout) as contestant:
             for quantity in (name for name in QUANTITIES if name in asked and (updates or name != "em")):
@@ -115,6 +120,24 @@ def _verdict(contestant: Contestant, quantity: str, truth: Truth, updates: int, 
     if quantity == "viterbi" and verdict.tolerance is not None:
         result.paths[contestant.name] = np.asarray(given[0], np.intp)
     return contestant.located(verdict, truth)
+
+
+def _reproduce(
+    model: HMM,
+    data: Sequences,
+    entrants: list[str | Backend],
+    updates: int,
+    timeout: float | None,
+    row: Verdict,
+    seconds: float,
+) -> str:
+    backend = next(entrant for entrant in entrants if Contestant(entrant).name == row.backend)
+    with entered(backend, timeout) as contestant:
+        truth = Truth(model, data)
+        for step in _trajectory(truth, updates)[:-1] if row.quantity == "em" else [truth]:
+            if (verdict := contestant.trial(row.quantity, step)[0]).failed:
+                return script(contestant, *shrink(contestant, step, verdict, seconds))
+    raise HMMError(f"{row.backend} did not fail on {row.quantity} when it was asked again")
 
 
 def _trajectory(truth: Truth, updates: int) -> list[Truth]:

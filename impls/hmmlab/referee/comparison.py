@@ -1,10 +1,11 @@
 """The result of `hl.compare`."""
 
 import html
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from hmmlab.arrays import Floats, Ints
+from hmmlab.errors import HMMError
 from hmmlab.referee.verdicts import MISSING, REFERENCE, UNSUPPORTED, WRONG, Verdict, verdict_table
 
 
@@ -22,6 +23,7 @@ class Comparison:
     """By backend: the log-likelihood after 0, 1, 2, ... of its own EM updates."""
     paths: dict[str, Ints] = field(default_factory=dict)
     """By backend: its Viterbi path, all sequences end to end."""
+    reproducer: Callable[[Verdict, float], str] = field(kw_only=True)
 
     @property
     def agree(self) -> bool:
@@ -40,6 +42,14 @@ class Comparison:
         if not self.agree:
             return f"Nothing was compared with {self.reference}."
         return f"In agreement with {self.reference}: {', '.join(_backends(row for row in self.rows if row.right))}."
+
+    def reproduction(self, backend: str | None = None, quantity: str | None = None, seconds: float = 10) -> str:
+        """A script that shows the first such failure, on the smallest input found in about `seconds`."""
+        for row in self.rows:
+            if row.failed and backend in (None, row.backend) and quantity in (None, row.quantity):
+                return self.reproducer(row, seconds)
+        failures = ", ".join(f"{row.backend} on {row.quantity}" for row in self.rows if row.failed)
+        raise HMMError(f"there is no such failure to reproduce; what failed: {failures or 'nothing'}")
 
     def _dissenters(self) -> list[str]:
         silent = (MISSING, UNSUPPORTED) if self.required else ()

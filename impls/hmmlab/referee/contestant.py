@@ -23,6 +23,10 @@ SEARCH_SECONDS = 2
 """After this long, the search for the step at which a log-likelihood goes wrong gives up."""
 
 
+class Failure(Exception):
+    """An error in the code under judgement, already put into words."""
+
+
 def answer(backend: str | Backend, quantity: str, model: HMM, data: Sequences) -> Any:
     """What the backend's method for `quantity` returns."""
     found, copy = get_backend(backend), replace(data, values=data.values.copy())
@@ -33,7 +37,7 @@ def answer(backend: str | Backend, quantity: str, model: HMM, data: Sequences) -
 
 
 def _get_ready(backend: str | Backend) -> None:
-    get_backend(backend).require()
+    get_backend(backend).load()
 
 
 class Contestant:
@@ -54,8 +58,8 @@ class Contestant:
             verdict = Verdict(UNSUPPORTED, detail=str(error))
         except TimedOut as error:
             verdict = Verdict(TIMED_OUT, detail=str(error))
-        except Crashed as error:
-            verdict = Verdict(RAISED, detail=str(error))
+        except (Crashed, Failure) as error:
+            verdict = Verdict(RAISED, detail=str(error)[:200])
         except Malformed as error:
             verdict = Verdict(WRONG, np.inf, detail=str(error))
         except Exception as error:

@@ -1,0 +1,153 @@
+"""The likely cause of a failure: a slip that gives the same wrong answers, or else what the failed case is about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hmmlab.model.hmm import HMM
+from hmmlab.referee.cases import Case
+from hmmlab.referee.slips import right_answer, slips
+from hmmlab.referee.truth import Truth
+from hmmlab.referee.verdicts import RAISED, WRONG, Verdict
+
+SMALL_WORK = 20_000
+"""Steps times states squared, up to which slips are tried."""
+UNDERFLOWS = -680
+"""A log-probability near the end of float64's range."""
+
+UNDERFLOW = "underflow: probabilities are multiplied until they pass 1e-308. Add their logs instead"
+LOST_STATE = (
+    "a state is lost for good once it falls far behind the best one, though later data favour it. Rescaling at each "
+    "step does this at 1e-308, and so do exp(logs - logs.max()) @ A and pruning; it is right on ordinary data and "
+    "wrong on change-point models. Keep the log of each state's value, and take a log-sum-exp for each target state"
+)
+FLOOR = "a floor or a small constant makes probabilities of 0, or tiny ones, larger. Let log 0 be -inf"
+ZERO_LOGS = "a probability of 0 leads to 0 / 0, log 0 or -inf - -inf"
+NO_COUNTS = "a state with no expected counts leads to 0 / 0. Keep its old values; any valid ones are accepted"
+DENSITY = "a density underflows before its log is taken. Compute log densities directly"
+BY_KIND = {
+    "nearly-tied": "scores are rounded, held in float32 or compared with a tolerance",
+    "outlier": DENSITY,
+    "many-features": DENSITY,
+    "offset": "squares of raw values cancel. Subtract the mean before squaring",
+    "small-units": "a fixed floor or constant is applied to variances, whatever the data's units",
+    "large-counts": "a power or a factorial overflows, or is approximated. Use logs and lgamma",
+    "rare-state": "small probabilities or counts are cut off, or a constant is added to them",
+    "long-memory": "evidence reaches back only so far, as with a window, a fixed lag or separate blocks",
+    "round-lengths": "something goes wrong at the border of a block",
+    "many-sequences": "only some of the sequences are counted",
+    "very-long": "shorter sequences pass, so there is a limit on length or a fault at the border of a block",
+    "many-symbols": "symbols above 127 or 255 come out wrong, or the symbols are counted from the data",
+    "mixed-units": "a matrix is regularised or cut off at its largest scale, whatever each feature's units",
+    "two-tied": "ties are broken at each step separately, which mixes two best paths",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    case: Case
+    truth: Truth
+    verdict: Verdict
+    answer: Any
+
+
+def by_cause(trials: Sequence[Trial]) -> list[tuple[str, list[Trial]]]:
+    """The failures in groups that seem to share a cause, which is empty where none shows."""
+    runs: dict[tuple[str, str], list[Trial]] = {}
+    for trial in trials:
+        runs.setdefault((trial.verdict.quantity, trial.case.family), []).append(trial)
+    groups: dict[tuple[str, str], list[Trial]] = {}
+    known: dict[Case, str] = {}  # From other functions, which often share code.
+    for (quantity, _), run in runs.items():
+        ordinary = [trial for trial in run if trial.case.kind.group == "ordinary"]
+        causes: list[str] = []
+        basic = False  # A slip, or a failure on an ordinary case, is enough to explain all that follow.
+        for failure in (trial for trial in run if trial.verdict.failed):
+            if not basic:
+                found, other = "" if any(causes) else _slip(failure, ordinary), known.get(failure.case, "")
+                guess = found or _pattern(failure, causes)
+                causes.append(other if other and guess in ("", LOST_STATE) else guess)
+                basic = bool(found) or failure in ordinary
+                known.setdefault(failure.case, causes[-1])
+            groups.setdefault((causes[-1], "" if causes[-1] else quantity), []).append(failure)
+    return [(cause, failures) for (cause, _), failures in groups.items()]
+
+
+def _slip(failure: Trial, ordinary: Sequence[Trial]) -> str:
+    """The slips that give the answer of `failure`, and also the answers on the `ordinary` cases."""
+    truth, quantity = failure.truth, failure.verdict.quantity
+    if failure.answer is None or len(truth.data.values) * truth.model.n_states**2 > SMALL_WORK:
+        return ""
+    with np.errstate(all="ignore"):
+        if _alike(_essence(failure), right_answer(quantity, truth)):
+            return ""
+        causes = [cause for cause, answer in slips(quantity, truth) if _alike(_essence(failure), answer)]
+        for trial in (trial for trial in ordinary if trial.answer is not None and causes):
+            tried = list(slips(quantity, trial.truth))
+            refuted = dict(tried).keys() - {cause for cause, answer in tried if _alike(_essence(trial), answer)}
+            causes = [cause for cause in causes if cause not in refuted]
+    return "; or ".join(dict.fromkeys(causes))
+
+
+def _essence(trial: Trial) -> Any:
+    """The answer without the score that comes with a path or an update."""
+    quantity = trial.verdict.quantity
+    return trial.answer[0] if quantity == "viterbi" else trial.answer[1] if quantity == "em" else trial.answer
+
+
+def _alike(one: Any, other: Any) -> bool:
+    if isinstance(one, HMM):
+        return all(map(_alike, one.parameters().values(), other.parameters().values()))
+    return np.shape(one) == np.shape(other) and bool(np.allclose(one, other, rtol=1e-5, atol=1e-300))
+
+
+def _pattern(failure: Trial, earlier: Sequence[str]) -> str:
+    """What the kind of case and the manner of failing suggest, given the causes of earlier failures."""
+    verdict, kind, truth = failure.verdict, failure.case.kind, failure.truth
+    if "read-only" in verdict.detail:
+        return "it writes into the model's arrays, which are read-only. Copy them first"
+    numerical = ("nan", "domain error", "by zero", "sums to 0", "invalid value")
+    broke = verdict.verdict == RAISED and any(word in verdict.detail.lower() for word in numerical)
+    if not broke and (verdict.verdict != WRONG or failure.answer is None):
+        return ""
+    broke = broke or (verdict.error == np.inf and verdict.quantity != "viterbi")
+    if kind.group == "ordinary":
+        scale = abs(truth.scores).max() if verdict.quantity == "log-likelihood" else 1
+        slight = verdict.error is not None and verdict.error < 1e-4 * scale
+        return "the error is slight, as from float32, rounding or a small added constant" if slight else ""
+    if truth.possible and truth.scores.min() < UNDERFLOWS and (UNDERFLOW in earlier or _underflowed(failure, broke)):
+        return UNDERFLOW
+    if kind.name == "rare-state" and FLOOR in earlier:
+        return FLOOR
+    if kind.name in BY_KIND and "" not in earlier:
+        return BY_KIND[kind.name]
+    if kind.name == "many-states" and verdict.quantity == "viterbi":
+        return "some of many states are lost, as with back-pointers of 8 bits or a beam"
+    if verdict.quantity == "em" and broke and (kind.name in ("one-step", "unused-state") or NO_COUNTS in earlier):
+        return NO_COUNTS
+    if ZERO_LOGS in earlier and broke:
+        return ZERO_LOGS
+    if kind.group == "fading" or kind.name == "forced-ending":
+        return FLOOR if FLOOR in earlier or _too_likely(failure) else LOST_STATE
+    if kind.group in ("zeros", "impossible", "unused") or kind.name == "cannot-end":
+        return ZERO_LOGS if broke and not _too_likely(failure) else FLOOR
+    return FLOOR if kind.group == "tiny" and (FLOOR in earlier or _too_likely(failure)) else ""
+
+
+def _underflowed(failure: Trial, broke: bool) -> bool:
+    verdict, truth = failure.verdict, failure.truth
+    if failure.case.kind.name != "long":
+        return False
+    if verdict.quantity == "viterbi":  # The path is right for as long as its probability is in range.
+        return bool(-800 < truth.scores[0] * (verdict.step or 0) / len(truth.data.values) < -400)
+    return broke or (verdict.quantity == "log-likelihood" and -750 < failure.answer[0] < UNDERFLOWS)
+
+
+def _too_likely(failure: Trial) -> bool:
+    """Whether the answer rests on something that the model rules out, or all but."""
+    verdict = failure.verdict
+    if verdict.quantity == "log-likelihood" and verdict.sequence is not None:
+        return bool(failure.answer[verdict.sequence] > failure.truth.scores[verdict.sequence])
+    return verdict.quantity == "viterbi" and verdict.error == np.inf
