@@ -1,6 +1,7 @@
 """A backend under judgement: ask it a question, survive whatever it does, and judge the answer."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -51,7 +52,7 @@ class Contestant:
         """The verdict, and the answer if there was one. The backend gets `model` in place of the truth's, if given."""
         given = None
         try:
-            given = self._ask(quantity, model or truth.model, truth.data)
+            given = self.call(answer, quantity, model or truth.model, truth.data)
         except MissingBackendError as error:
             verdict = Verdict(MISSING, detail=str(error))
         except UnsupportedError as error:
@@ -80,9 +81,10 @@ class Contestant:
             right, wrong = (right, length) if self.trial(verdict.quantity, prefix)[0].failed else (length, wrong)
         return replace(verdict, step=right) if wrong - right == 1 and right < len(values) else verdict
 
-    def _ask(self, quantity: str, model: HMM, data: Sequences) -> Any:
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function(backend, *arguments)`, where the backend runs and within its time limit."""
         if self.worker is None:
-            return answer(self.backend, quantity, model, data)
+            return function(self.backend, *arguments)
         if not self.worker.running:
             self.worker.call(_get_ready, self.backend, timeout=START_SECONDS)
-        return self.worker.call(answer, self.backend, quantity, model, data, timeout=self.timeout)
+        return self.worker.call(function, self.backend, *arguments, timeout=self.timeout)
