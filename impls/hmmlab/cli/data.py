@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from hmmlab.cli.options import at_least
+from hmmlab.display import printable
 from hmmlab.errors import HMMError
 from hmmlab.formats import model_file
 from hmmlab.formats.data import Data, Kind, Request, listing
@@ -58,7 +59,7 @@ def read_data(
     )
     if model is not None:
         kinds = column_kinds(model.emissions)
-        request = dataclasses.replace(request, kinds=kinds, n_columns=len(kinds))
+        request = dataclasses.replace(request, kinds=kinds, n_columns=len(kinds), state_names=tuple(model.state_names))
     elif families := getattr(arguments, "family", None):
         kinds = ["labels" if family == "categorical" else "numbers" for family in families]
         request = dataclasses.replace(request, kinds=kinds, n_columns=len(kinds) if len(kinds) > 1 else None)
@@ -107,8 +108,8 @@ def described(data: Data) -> str:
 
 def report_guess(data: Data) -> None:
     """Call this last, so that an error stays the only line."""
-    if data.guessed:
-        print(f"{data.name}: used {described(data)}; --column chooses others", file=sys.stderr)
+    for note in data.notes:
+        print(f"{printable(data.name)}: {note}", file=sys.stderr)
 
 
 def _delimiter(text: str) -> str:

@@ -1,16 +1,20 @@
 """`hmmlab fit`."""
 
 import argparse
+import contextlib
+import math
 import re
 import sys
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import hmmlab as hl
 from hmmlab.cli.data import DATA_HELP, add_data_options, described, model_record, read_data, report_guess
 from hmmlab.cli.options import add_scheduler_option, at_least, cluster
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, print_json
+from hmmlab.display import printable
 from hmmlab.errors import HMMError
-from hmmlab.formats.data import Data
+from hmmlab.formats.data import Data, shown
 from hmmlab.formats.model_file import write_json
 from hmmlab.model.emissions.named import family_names
 
@@ -32,7 +36,7 @@ _TAKES = {
     "a fit from scratch": _EM | _FORM | {"smoothing", "restarts", "structure"},
 }
 _COUNTING, _GIVEN, _SCRATCH = _TAKES
-_REPORTED = ("log_likelihood", "converged", "stop_reason", "n_updates", "n_parameters", "aic", "bic", "warnings")
+_REPORTED = ("converged", "stop_reason", "n_updates", "n_parameters", "aic", "bic", "warnings", "history")
 
 
 def add_model_options(parser: argparse._ActionsContainer, states: int | None = None) -> None:
@@ -61,7 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--out", metavar="MODEL", help="save the model here, as JSON; - for standard output")
     add_json_option(parser)
-    add_plot_option(parser, "the data coloured by state, and convergence")
+    add_plot_option(parser, "the data coloured by state, and convergence or BIC")
 
     model = parser.add_argument_group("the model")
     add_model_options(model)
@@ -73,12 +77,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     learning = parser.add_argument_group("learning")
     add = learning.add_argument
     add("--state-column", metavar="NAME", help="known states: counted if all are given, else held where they are")
-    add("--smoothing", type=float, metavar="COUNT", help="a pseudocount for every probability (default: 0)")
+    add("--smoothing", type=_amount, metavar="COUNT", help="a pseudocount for every probability (default: 0)")
     add("--start", metavar="MODEL", help="run Baum-Welch from this model instead of from scratch")
     add("--freeze", action="append", metavar="NAME", help="with --start: keep this parameter, such as means")
     add("--restarts", type=at_least(1), metavar="N", help="how many starting values to try")
     add("--max-iter", type=at_least(0), metavar="N", help="stop after so many updates")
-    add("--tol", type=float, metavar="GAIN", help="stop at this gain in log-likelihood per observation")
+    add("--tol", type=_amount, metavar="GAIN", help="stop at this gain in log-likelihood per observation")
     add("--checkpoint", metavar="FILE", help="keep progress here; the same command resumes from it")
     add_scheduler_option(learning)
     add_data_options(parser)
@@ -89,6 +93,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise HMMError("--states is needed: a number such as 2, or a range such as 1-5 to choose by BIC")
     if arguments.out == "-" and arguments.json:
         raise HMMError("--out - and --json both print; --json alone holds the model too")
+    if arguments.components and not any("mixture" in name for name in arguments.family or ()):
+        raise HMMError("--components needs a mixture, such as --family gaussian-mixture")
     check_outputs([arguments.out, arguments.plot, arguments.checkpoint], [arguments.data, arguments.start])
     start = hl.load(arguments.start) if arguments.start else None
     data = read_data(arguments.data, arguments, start, arguments.start)
@@ -97,68 +103,74 @@ def run(arguments: argparse.Namespace) -> int:
         if getattr(arguments, option) is not None:
             raise HMMError(f"--{option.replace('_', '-')} does not go with {way}")
 
-    fit = None
-    if way == _COUNTING:
-        with data.located():
-            options = _given(arguments, "smoothing", "end", n_components="components")
-            model = hl.fit_supervised(
-                data.values, data.states, family=_family(data, arguments), lengths=data.lengths, **options
-            )
-            report = {"log_likelihood": hl.log_likelihood(model, data.values, lengths=data.lengths)}
-        text = f"Counted from the known states; log-likelihood {report['log_likelihood']:.6f}\n\n{model}"
-    else:
-        fit, text = _learned(data, arguments, start)
-        model, report = fit.model, {name: getattr(fit, name) for name in (*_REPORTED, "history")}
-
+    outcome = _counted(data, arguments) if way == _COUNTING else _learned(data, arguments, start)
+    record = model_record(outcome.model, data, arguments)
+    if arguments.out not in (None, "-"):  # Before the picture, so that no long fit is lost to it.
+        write_json(record, arguments.out)
     if arguments.plot:
         from hmmlab.cli.pictures import draw
 
-        draw(arguments.plot, model, data, fit=fit)
-    record = model_record(model, data, arguments)
-    if arguments.out not in (None, "-"):
-        write_json(record, arguments.out)
-    if arguments.json:
-        print_json({**report, "n_states": model.n_states, **data.summary(), "model": record})
-        report_guess(data)
-    elif arguments.out == "-":
-        print_json(record)
+        draw(arguments.plot, outcome.model, data, fit=outcome.fit, selection=outcome.selection)
+    if arguments.json or arguments.out == "-":
+        print_json({**outcome.report(), **data.summary(), "model": record} if arguments.json else record)
+        sys.stderr.writelines(f"{warning}\n" for warning in (outcome.fit.warnings if outcome.fit else ()))
     else:
-        print(f"{data.name}: {described(data)}\n{text}")
-    if fit and (arguments.json or arguments.out == "-"):
-        sys.stderr.writelines(f"{warning}\n" for warning in fit.warnings)
+        print(f"{printable(data.name)}: {described(data)}\n{outcome.text(data.columns)}")
+    report_guess(data)
     return 0
 
 
-def fitted(data: Data, arguments: argparse.Namespace, **options: Any) -> Any:
+@dataclass
+class _Outcome:
+    model: hl.HMM
+    log_likelihood: float
+    fit: "hl.Fit | None" = None
+    selection: Any = None
+
+    def report(self) -> dict[str, Any]:
+        report: dict[str, Any] = {"log_likelihood": self.log_likelihood, "n_states": self.model.n_states}
+        if self.fit:
+            report |= {name: getattr(self.fit, name) for name in _REPORTED}
+        return report | ({"selection": self.selection.rows} if self.selection else {})
+
+    def text(self, columns: list[str]) -> str:
+        summary = self.fit or f"Counted from the known states; log-likelihood {self.log_likelihood:.4f}"
+        key = len(columns) > 1 and "Features: " + ", ".join(f"{n} is {shown(c)}" for n, c in enumerate(columns))
+        return "\n\n".join(str(part) for part in (self.selection, summary, self.model, key) if part)
+
+
+def fitted(data: Data, arguments: argparse.Namespace) -> Any:
     """The fit from scratch that `add_model_options` asks for; the best by BIC for a range of states."""
-    return _from_scratch(data, arguments, options)[0]
+    return _from_scratch(data, arguments, {}).fit
 
 
-def _from_scratch(data: Data, arguments: argparse.Namespace, options: dict[str, Any]) -> tuple[Any, str]:
-    counts = arguments.states or _n_known(data)
+def _counted(data: Data, arguments: argparse.Namespace) -> _Outcome:
+    options = _given(arguments, "smoothing", "end", n_components="components") | {"lengths": data.lengths}
+    with data.located():
+        model = hl.fit_supervised(data.values, data.states, family=_family(data, arguments), **options)
+        return _Outcome(model, hl.log_likelihood(model, data.values, lengths=data.lengths))
+
+
+def _learned(data: Data, arguments: argparse.Namespace, start: hl.HMM | None) -> _Outcome:
+    names = "max_iter", "tol", "checkpoint", "freeze", "restarts", "structure", "end"
+    options = _given(arguments, *names, pseudocounts="smoothing", n_components="components") | {"states": data.states}
+    with cluster(arguments.scheduler) as remote:
+        if start is None:
+            return _from_scratch(data, arguments, options | remote)
+        with data.located():
+            fit = hl.baum_welch(start, data.values, lengths=data.lengths, **options, **remote)
+    return _Outcome(fit.model, fit.log_likelihood, fit)
+
+
+def _from_scratch(data: Data, arguments: argparse.Namespace, options: dict[str, Any]) -> _Outcome:
+    counts, family = arguments.states or _n_known(data), _family(data, arguments)
     if not counts:
         raise HMMError(f"{data.name}: the column of known states is empty, so --states is needed")
-    options |= {"lengths": data.lengths, "seed": arguments.seed}
+    options = options | {"lengths": data.lengths, "seed": arguments.seed}
     with data.located():
-        if isinstance(counts, range):
-            selection = hl.select_states(data.values, counts, _family(data, arguments), **options)
-            return selection.best, f"{selection}\n\n{selection.best}"
-        fit = hl.fit(data.values, counts, _family(data, arguments), **options)
-    return fit, str(fit)
-
-
-def _learned(data: Data, arguments: argparse.Namespace, start: hl.HMM | None) -> tuple[Any, str]:
-    names = "max_iter", "tol", "checkpoint", "freeze", "restarts", "structure", "end"
-    options = _given(arguments, *names, pseudocounts="smoothing", n_components="components")
-    if data.states is not None:
-        options["states"] = data.states
-    with cluster(arguments.scheduler) as remote:
-        options |= remote
-        if start is None:
-            return _from_scratch(data, arguments, options)
-        with data.located():
-            fit = hl.baum_welch(start, data.values, lengths=data.lengths, **options)
-    return fit, str(fit)
+        selection = hl.select_states(data.values, counts, family, **options) if isinstance(counts, range) else None
+        fit = selection.best if selection else hl.fit(data.values, cast(int, counts), family, **options)
+    return _Outcome(fit.model, fit.log_likelihood, fit, selection)
 
 
 def _given(arguments: argparse.Namespace, *names: str, **renamed: str) -> dict[str, Any]:
@@ -190,6 +202,13 @@ def _counts(text: str) -> int | range:
         if 1 <= low <= high <= MAX_STATES:
             return low if low == high else range(low, high + 1)
     raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {MAX_STATES}, or a range such as 1-5")
+
+
+def _amount(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up")
 
 
 def _families(text: str) -> list[str]:

@@ -13,8 +13,17 @@ from hmmlab.plot.style import figure_file, literal
 MOST_PANELS = 6
 
 
-def draw(file: str, model: hl.HMM, data: Data, path: Any = None, *, fit: Any = None, posteriors: bool = True) -> None:
-    """A panel for each of the first columns, coloured by `path` (Viterbi's by default), and one for convergence."""
+def draw(
+    file: str,
+    model: hl.HMM,
+    data: Data,
+    path: Any = None,
+    *,
+    fit: Any = None,
+    selection: Any = None,
+    posteriors: bool = True,
+) -> None:
+    """A panel for each of the first columns, coloured by `path` (Viterbi's by default), and one for the fit."""
     with data.located():
         path = hl.viterbi(model, data.values, lengths=data.lengths) if path is None else path
     named = data.columns if data.format != "npy" and not (data.table and data.table.header is None) else []
@@ -33,7 +42,9 @@ def draw(file: str, model: hl.HMM, data: Data, path: Any = None, *, fit: Any = N
                 ax.set_xlabel("")
             elif times is not None and data.table and data.time_column is not None:
                 ax.set_xlabel(literal(data.table.title(data.time_column)))
-        if fit is not None:
+        if selection is not None:
+            hl.plot.selection(selection, ax=axes[-1])
+        elif fit is not None:
             hl.plot.convergence(fit, ax=axes[-1])
 
 

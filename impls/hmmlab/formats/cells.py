@@ -1,11 +1,13 @@
 """A table's cells as numbers or labels."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.formats.data import shown
 from hmmlab.formats.spelling import NO_NUMBER, as_labels
 from hmmlab.formats.table import Table
 from hmmlab.model.checks import Label
@@ -30,7 +32,22 @@ def numbers(table: Table, column: int) -> Floats:
 def labels(table: Table, column: int, symbols: Sequence[Label] = ()) -> Array:
     """With None for a missing cell."""
     distinct, codes = factorised(table.cells[column])
-    return np.array(as_labels(distinct, symbols), dtype=object)[codes]
+    found = as_labels(distinct, symbols)
+    if not symbols:
+        note_lookalikes(table, column, found)
+    return np.array(found, dtype=object)[codes]
+
+
+def note_lookalikes(table: Table, column: int, names: Sequence[Label | None]) -> None:
+    """Names such as "Dry", "DRY" and "Dry." stay apart, as "The" and "the" must, but may be slips."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if isinstance(name, str) and len(name) > 1:
+            other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+            if other != name:
+                where = f"in column {shown(table.title(column))}"
+                table.notes.append(f"{shown(other)} and {shown(name)} {where} look alike, but count as different")
+                return
 
 
 def factorised(cells: pl.Series) -> tuple[list[str], Ints]:

@@ -11,6 +11,7 @@ from hmmlab.formats import cells
 from hmmlab.formats.data import Data, Kind, Request, listing, shown
 from hmmlab.formats.spelling import DATE, NO_NUMBER, NUMBER, key
 from hmmlab.formats.table import Table, read_table
+from hmmlab.model.checks import Label
 
 _TIME = re.compile(r"years?|yr|date(time)?|timestamp|row(names?)?|unnamed: 0")
 _MAYBE_TIME = re.compile(r"t|time|month|week|day|quarter|period|step|trial|pos(ition)?|frame|index|id")
@@ -37,8 +38,10 @@ def read_columns(text: str, name: str, request: Request) -> Data:
     values = columns[0] if len(columns) == 1 else np.column_stack(columns)
     data = Data(name, "table", values, np.array([len(values)]), lambda step: f"line {table.lines[step]}", table=table)
     data.columns = [table.title(n) for n in chosen]
-    data.guessed = not named and len(table.cells) > 1
-    data.states = None if known is None else cells.labels(table, known)
+    data.notes = table.notes
+    if not named and len(table.cells) > 1:
+        data.notes.append(f"used column{'s' * (len(chosen) > 1)} {listing(data.columns)}; --column chooses others")
+    data.states = None if known is None else _known_states(table, known, request.state_names)
     data.time_column = times[-1] if times else None
     if split is not None:
         _split(data, table, split)
@@ -132,6 +135,14 @@ def _values(table: Table, column: int, kind: Kind) -> Array:
     return cells.labels(table, column, kind if isinstance(kind, tuple) else ())
 
 
+def _known_states(table: Table, column: int, names: tuple[Label, ...]) -> Array:
+    states = cells.labels(table, column, names)
+    if names and (foreign := set(states) - {*names, None}):
+        row = next(row for row, state in enumerate(states) if state in foreign)
+        raise table.error(row, column, f"is not one of the model's states ({listing(names)})")
+    return states
+
+
 def _split(data: Data, table: Table, column: int) -> None:
     """Rows with the same name are one sequence, in the file's order, even where sequences are interleaved."""
     names = table.cells[column].str.strip_chars().str.normalize("NFC")
@@ -139,6 +150,7 @@ def _split(data: Data, table: Table, column: int) -> None:
         raise table.error(unnamed.arg_true()[0], column, "does not say which sequence the row belongs to")
     data.sequence_column = table.title(column)
     data.sequence_names, codes = cells.factorised(names)
+    cells.note_lookalikes(table, column, data.sequence_names)
     data.lengths = np.bincount(codes)
     if (np.diff(codes) < 0).any():
         rows: Ints = np.argsort(codes, kind="stable")

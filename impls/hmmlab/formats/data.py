@@ -31,6 +31,8 @@ class Request:
     columns: Sequence[str] = ()
     sequence_column: str | None = None
     state_column: str | None = None
+    state_names: tuple[Label, ...] = ()
+    """The model's, which the column of known states must keep to."""
     fitted_columns: Sequence[str] = ()
     """The columns that the model was fitted on."""
     fitted_sequence_column: str | None = None
@@ -72,8 +74,8 @@ class Data:
     """The row of `table` that holds each step, where the sequences' rows are interleaved."""
     time_column: int | None = None
     """The column of `table` that says when each step was."""
-    guessed: bool = False
-    """Whether the reader chose among columns."""
+    notes: list[str] = field(default_factory=list)
+    """What the reader chose or doubts, for the user to check."""
 
     @property
     def starts(self) -> Ints:

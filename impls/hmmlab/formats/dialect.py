@@ -11,6 +11,7 @@ ONE_COLUMN = "\x1f"
 """The delimiter of a table that has none: the ASCII unit separator."""
 
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
+_QUOTED_CELL = re.compile(r'(?<![^\n\t;|,])("[^"]*")+(?![^\n\t;|,])')
 
 
 def find_delimiter(text: str, name: str, request: Request) -> str:
@@ -51,7 +52,8 @@ def looks_like_table(text: str, request: Request) -> bool:
 
 
 def _first_lines(text: str) -> list[str]:
-    lines = text[: 2**22].lstrip().split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+    sample = "\n".join(text[: 2**22].lstrip().split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
+    lines = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), sample).split("\n")
     return [line.strip(" ") for line in lines if line.strip(" \t;,")] or lines
 
 

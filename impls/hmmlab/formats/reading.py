@@ -66,7 +66,7 @@ def _content(path: str) -> bytes:
             with xopen(file, "rb", threads=0) as stream:
                 while not too_large and (piece := stream.read(2**24)):
                     pieces.append(piece)
-                    too_large = len(pieces) * 2**24 > MAX_BYTES
+                    too_large = sum(map(len, pieces)) > MAX_BYTES
         except Exception as error:  # Each decompressor has errors of its own.
             raise HMMError(f"{name} cannot be read: it is damaged or cut short ({error})") from None
     if too_large:
@@ -101,6 +101,8 @@ def _format(text: str, name: str, request: Request) -> str:
     """One of FORMATS, or "text" where characters or words are still to be told apart."""
     if _has_suffix(name, "csv|tsv|tab"):
         return "table"
+    if re.match(r"@.*\n[A-Za-z]+\n\+.*\n", text):
+        raise HMMError(f"{name} is FASTQ; convert it to FASTA")
     if _has_suffix(name, "fa|fasta|fna|faa|ffn|fas") or re.match(r"\s*>.*\n\s*[A-Za-z*-]+ *(\n|$)", text):
         return "fasta"
     if _names_columns(request) or request.kind(0) == "numbers" or (request.n_columns or 1) > 1:

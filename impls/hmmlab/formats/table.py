@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,7 @@ class Table:
     delimiter: str
     decimal: str | None
     """The decimal mark, once it is known."""
+    notes: list[str] = field(default_factory=list)
 
     def title(self, column: int) -> str:
         """A column's name, or else its number."""
