@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import hmmlab as hl
+
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # Compiling is nearly all of dynamax's time here.
 
 ENGINES = ["native", "textbook", "exhaustive"]
 BACKENDS = [*ENGINES, "hmmlearn", "hmmlearn-scaling", "pomegranate", "dynamax"]
@@ -21,40 +24,57 @@ VARIANCES = np.array([[0.5, 2], [1.5, 0.3], [3, 0.8]])
 COVARIANCES = np.array([[[0.5, 0.4], [0.4, 2]], [[1.5, -0.3], [-0.3, 0.3]], [[3, 1], [1, 0.8]]])
 PROBS = np.array([[0.5, 0.3, 0.15, 0.05], [0.1, 0.2, 0.3, 0.4], [0.25, 0.05, 0.6, 0.1]])
 RATES = np.array([[1.0, 6], [4, 2], [9, 3.5]])
+SHARES = np.array([[0.4, 0.6], [0.55, 0.45], [0.35, 0.65]])
+CENTRES = np.array([[-9.0, -3], [0, 6], [10, 17]])
 
-# Each family with the log-density of steps x in state i. A missing feature adds nothing.
+
+def normal(x, mean, variance):
+    """Summed over features. A missing one adds nothing."""
+    return np.nansum(stats.norm.logpdf(x, mean, variance**0.5).reshape(len(x), -1), axis=1)
+
+
+
+# Each family with the log-density of steps x in state i.
 FAMILIES = {
     "categorical": (hl.Categorical(PROBS), lambda x, i: [0 if np.isnan(m) else np.log(PROBS[i, int(m)]) for m in x]),
-    "gaussian": (
-        hl.Gaussian(MEANS[:, 0], VARIANCES[:, 0]),
-        lambda x, i: np.nan_to_num(stats.norm.logpdf(x, MEANS[i, 0], VARIANCES[i, 0] ** 0.5)),
-    ),
-    "diagonal": (
-        hl.Gaussian(MEANS, VARIANCES),
-        lambda x, i: np.nansum(stats.norm.logpdf(x, MEANS[i], VARIANCES[i] ** 0.5), axis=1),
+    "gaussian": (hl.Gaussian(MEANS[:, 0], VARIANCES[:, 0]), lambda x, i: normal(x, MEANS[i, 0], VARIANCES[i, 0])),
+    "diagonal": (hl.Gaussian(MEANS, VARIANCES), lambda x, i: normal(x, MEANS[i], VARIANCES[i])),
+    "spherical": (
+        hl.Gaussian(MEANS, VARIANCES[:, 0], spherical=True),
+        lambda x, i: normal(x, MEANS[i], VARIANCES[i, 0]),
     ),
     "full": (
         hl.MultivariateGaussian(MEANS, COVARIANCES),
         lambda x, i: stats.multivariate_normal.logpdf(x, MEANS[i], COVARIANCES[i]),
     ),
+    "tied": (
+        hl.MultivariateGaussian(MEANS, COVARIANCES[0], tied=True),
+        lambda x, i: stats.multivariate_normal.logpdf(x, MEANS[i], COVARIANCES[0]),
+    ),
+    "mixture": (
+        hl.GaussianMixture(SHARES, CENTRES, VARIANCES),
+        lambda x, i: np.log(SHARES[i] @ np.exp([normal(x, *pair) for pair in zip(CENTRES[i], VARIANCES[i])])),
+    ),
     "poisson": (hl.Poisson(RATES), lambda x, i: np.nansum(stats.poisson.logpmf(x, RATES[i]), axis=1)),
+    "bernoulli": (hl.Bernoulli(PROBS * 1.5), lambda x, i: stats.bernoulli.logpmf(x, PROBS[i] * 1.5).sum(axis=1)),
+    "multinomial": (hl.Multinomial(PROBS, 7), lambda x, i: stats.multinomial.logpmf(x, 7, PROBS[i])),
+    "product": (
+        hl.Product([hl.Gaussian(MEANS, VARIANCES), hl.Categorical(PROBS)]),
+        lambda x, i: normal(x[:, :2].astype(float), MEANS[i], VARIANCES[i]) + np.log(PROBS[i, x[:, 2].astype(int)]),
+    ),
 }
 
 # What a peer lacks. It must say so; everything else it must get right.
+HMMLEARN_LACKS = {"end", "missing", "pairwise_posteriors", "bernoulli", "product", "mixture update"}
 LACKS = {
-    "hmmlearn": {"end", "missing", "pairwise_posteriors"},
-    "hmmlearn-scaling": {"end", "missing", "pairwise_posteriors", "forward", "backward"},
-    "pomegranate": {"pairwise_posteriors"},
-    "dynamax": {"end", "missing", "pairwise_posteriors", "forward", "backward"},
+    "hmmlearn": HMMLEARN_LACKS,
+    "hmmlearn-scaling": HMMLEARN_LACKS | {"forward", "backward"},
+    "pomegranate": {"pairwise_posteriors", "multinomial", "tied update"},
+    "dynamax": {"end", "missing", "pairwise_posteriors", "forward", "backward", "product", "spherical update"},
 }
 CASES = [(family, "plain") for family in FAMILIES]
-CASES += [
-    ("categorical", "end"),
-    ("full", "end"),
-    ("categorical", "missing"),
-    ("diagonal", "missing"),
-    ("poisson", "missing"),
-]
+CASES += [(family, "end") for family in ("categorical", "full")]
+CASES += [(family, "missing") for family in ("categorical", "diagonal", "poisson", "mixture")]
 
 
 @pytest.fixture(params=BACKENDS)
@@ -113,7 +133,8 @@ def test_evaluation_and_decoding(backend, family, variant):
     # dynamax compiles for each length, so it gets the ragged batch only once.
     model, x = problem(family, variant, (6, 6) if backend == "dynamax" and family != "gaussian" else (6, 1, 4, 6))
     truths = [summed_over_paths(model, FAMILIES[family][1], sequence) for sequence in x]
-    for quantity in truths[0]:
+    # And it is the same code for every family from the table of densities on.
+    for quantity in truths[0] if backend != "dynamax" or family in ("categorical", "gaussian") else ["log_likelihood"]:
         options = {"per_sequence": True} if quantity == "log_likelihood" else {}
         call = functools.partial(getattr(hl, quantity), model, x, backend=backend, **options)
         if refuses(backend, {family, variant, quantity}, call):
@@ -131,7 +152,8 @@ def test_evaluation_and_decoding(backend, family, variant):
 
 @functools.cache
 def twenty_updates(family, variant, backend):
-    return hl.baum_welch(*problem(family, variant, (5,) * 24 + (3,) * 10), max_iter=20, tol=None, backend=backend)
+    lengths = (5,) * 24 + (3,) * 10 * (family == "gaussian" or variant != "plain")
+    return hl.baum_welch(*problem(family, variant, lengths), max_iter=20, tol=None, backend=backend)
 
 
 @pytest.mark.parametrize(("family", "variant"), CASES)

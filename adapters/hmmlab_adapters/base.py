@@ -72,16 +72,18 @@ class Adapter(Backend):
             new = convert()
         except HMMError as error:
             raise HMMError(f"the update by {self.name} is no valid model: {error}") from None
-        emissions = _shaped_like(model.emissions, new.emissions)
+        emissions = _shaped_like(model.emissions, list(parts(new.emissions)))
         return model.unchecked(start=new.start, transitions=new.transitions, end=new.end, emissions=emissions)
 
 
-def _shaped_like(old: Any, new: Emissions) -> Any:
-    if isinstance(old, hl.Product) and isinstance(new, hl.Product):
-        return hl.Product(list(map(_shaped_like, old.parts, new.parts)))
+def _shaped_like(old: Any, new: list[Emissions]) -> Any:
+    """`old` with the values of the first of `new`, which are used up. A peer may have split a part into columns."""
+    if isinstance(old, hl.Product):
+        return hl.Product([_shaped_like(part, new) for part in old.parts])
+    pieces = [new.pop(0).parameters().values() for _ in range(old.n_features // new[0].n_features)]
     arrays = {
-        name: values.reshape(was.shape)
-        for (name, was), values in zip(old.parameters().items(), new.parameters().values())
+        name: np.concatenate(list(map(by_state, values)), axis=1).reshape(was.shape)
+        for (name, was), *values in zip(old.parameters().items(), *pieces)
     }
     return type(old)(**arrays, **{name: getattr(old, name) for name in old.setting_names})
 

@@ -57,8 +57,8 @@ class Pomegranate(Adapter):
         """The keyword arguments for each batch."""
         from torch.masked import MaskedTensor
 
-        if absent.any() and not isinstance(model.emissions, hl.Categorical | hl.Gaussian | hl.Poisson):
-            lacks(self.name, f"missing observations with {type(model.emissions).__name__} emissions")
+        if absent.any() and not _takes_masks(model.emissions):
+            lacks(self.name, f"missing observations with these {type(model.emissions).__name__} emissions")
         x, count = np.where(absent, 0, columns(data)), model.n_states
         inputs = [{"X": tensor(x[steps])} for steps in batches.steps]
         for batch, steps in zip(inputs, batches.steps):
@@ -75,6 +75,8 @@ class Pomegranate(Adapter):
             lacks(self.name, "learning from a sequence of one step")
         if any(getattr(part, "tied", False) for part in parts(model.emissions)):
             lacks(self.name, "learning tied variances")
+        if any(getattr(part, "spherical", False) for part in parts(model.emissions)) and missing(model, data).any():
+            lacks(self.name, "learning spherical variances with gaps: it weights all features equally")
         weights = [None if data.weights is None else tensor(data.weights[group]) for group in batches.members]
         parameters = [value for part in (peer, *_leaves(peer)) for value in part.parameters(recurse=False)]
         initial = [value.clone() for value in parameters]
@@ -97,6 +99,14 @@ class Pomegranate(Adapter):
             return score, self._updated(model, lambda: from_pomegranate(peer))
 
         return Prepared(run, read)
+
+
+def _takes_masks(emissions: hl.Emissions) -> bool:
+    if isinstance(emissions, hl.Product):
+        return all(isinstance(part, hl.Gaussian | hl.Poisson) for part in emissions.parts)
+    if isinstance(emissions, hl.GaussianMixture):
+        return emissions.covariances is None
+    return isinstance(emissions, hl.Categorical | hl.Gaussian | hl.Poisson)
 
 
 @contextmanager

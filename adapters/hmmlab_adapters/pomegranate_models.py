@@ -73,12 +73,19 @@ def _distributions(emissions: hl.Emissions, check_data: bool) -> list[Any]:
                 GeneralMixtureModel(normals(emissions, *components), tensor(shares), check_data=check_data)
                 for shares, *components in zip(weights, means, spreads)
             ]
-        case hl.Product(parts=parts) if len(parts) > 1 and all(part.n_features == 1 for part in parts):
-            states = zip(*(_distributions(part, check_data) for part in parts))
+        case hl.Product(parts=parts) if emissions.n_features > 1:
+            states = zip(*(_distributions(column, check_data) for part in parts for column in _single_columns(part)))
             return [IndependentComponents(list(map(_taking_floats, state))) for state in states]
-        case hl.Product():
-            lacks("pomegranate", "a product of other than two or more single columns")
     lacks("pomegranate", f"{type(emissions).__name__} emissions")
+
+
+def _single_columns(part: hl.Emissions) -> list[hl.Emissions]:
+    """pomegranate's product has one distribution for each column."""
+    if part.n_features == 1:
+        return [part]
+    if not isinstance(part, hl.Gaussian | hl.Poisson | hl.Bernoulli) or getattr(part, "spherical", False):
+        lacks("pomegranate", "a product in which one part joins several columns")
+    return [type(part)(*arrays) for arrays in zip(*(values.T for values in part.parameters().values()))]
 
 
 def _taking_floats(part: Any) -> Any:
@@ -149,10 +156,8 @@ def _emissions(states: list[Any]) -> hl.Emissions:
         case ["IndependentComponents"]:
             return hl.Product([_emissions(list(column)) for column in zip(*(part.distributions for part in states))])
         case ["GeneralMixtureModel"] if len({part.k for part in states}) == 1:
-            components, shape = (
-                [part for state in states for part in state.distributions],
-                (len(states), first.k, first.d),
-            )
+            components = [part for state in states for part in state.distributions]
+            shape = len(states), first.k, first.d
             if _kinds(components) in (["diag Normal"], ["sphere Normal"], ["full Normal"]):
                 means = stacked("means", components).reshape(shape)
                 return hl.GaussianMixture(stacked("priors"), means, **spread(components, shape))

@@ -1,0 +1,144 @@
+"""The report's figures. Each function draws on an empty figure and returns the caption."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
+
+from hmmlab import plot
+from hmmlab.formats.model_file import from_record
+from hmmlab.model.sequences import Sequences
+from hmmlab.plot.style import backend_style, literal
+from hmmlab.referee.report.findings import Findings
+from hmmlab.referee.verdicts import AGREES, WRONG
+
+WIDTH = 8.0
+DRAWN_COLUMNS = 3
+UNITS = {"log-likelihood": "nats", "posteriors": "probability", "viterbi": "nats", "em": "parameters"}
+
+
+def errors(found: Findings, figure: Figure) -> str:
+    names = [name for name in found.backends if name != found.overview["reference"]] or found.backends
+    for quantity, ax in _panels(found, figure, names).items():
+        rows = [found.verdicts[name, quantity] for name in names]
+        for y, row in enumerate(rows):
+            if row["error"]:
+                ax.plot(row["error"], y, **_mark(row["backend"]))
+                ax.plot(row["tolerance"] or np.nan, y, "k|", markersize=14)
+                if row["verdict"] == WRONG:
+                    _label(ax, row["error"], y, WRONG)
+            else:
+                _say(ax, y, "no difference" if row["verdict"] == AGREES else row["verdict"])
+        _log_axis(ax, [row[name] for row in rows if row["error"] for name in ("error", "tolerance") if row[name]])
+        ax.set(title=found.title(quantity), xlabel=f"error ({UNITS[quantity]})")
+    tolerance = Line2D([], [], color="black", marker="|", markersize=10, linestyle="none")
+    figure.legend([tolerance], ["what float64 rounding can explain"], loc="outside lower right")
+    return f"The largest absolute difference from {found.overview['reference']}. A path is judged by its score."
+
+
+def states(found: Findings, figure: Figure) -> str:
+    if (row := found.decoded) is None:
+        return _nothing(figure, "The data have probability 0 under the model, so they cannot be decoded.")
+    model, every = from_record(found.overview["model"]), row["every"]
+    data = Sequences(np.array(row["values"], row["dtype"]), np.array(row["offsets"]))
+    width = data.values[0].size
+    names = row["columns"] if len(row["columns"]) == width else [None] * width
+    times = np.array(row["dates"], "datetime64") if row["dates"] else every * np.arange(len(data.values))
+    shown = min(width, DRAWN_COLUMNS)
+    figure.set_size_inches(WIDTH, 1.8 + 1.4 * shown)
+    axes = figure.subplots(shown, sharex=True, squeeze=False, height_ratios=[1.3, 1, 1][:shown])[:, 0]
+    for column, ax in enumerate(axes):
+        shares = np.array(row["posteriors"]) if row["posteriors"] and column == 0 else False
+        options = {"column": column, "times": times, "ylabel": names[column], "legend": column == 0}
+        plot.states(model, data, np.array(row["states"]), posteriors=shares, ax=ax, **options)
+        ax.set_xlabel("" if column < shown - 1 else "date" if row["dates"] else "step")
+    return (
+        "The data, coloured by the Viterbi path that native finds."
+        + f" All steps were decoded, and one in {every:,} is drawn." * (every > 1)
+        + f" These are the first {shown} of {width} columns." * (shown < width)
+    )
+
+
+def convergence(found: Findings, figure: Figure) -> str:
+    if not found.histories:
+        return _nothing(figure, "No EM update could be judged.")
+    figure.set_size_inches(WIDTH, 3.2)
+    left, right = figure.subplots(1, 2, sharey=True)
+    plot.convergence(found.histories, ax=left)
+    pace = {name: found.seconds(name, "em") for name, history in found.histories.items() if len(history) > 1}
+    if later := {name: found.histories[name][1:] for name, seconds in pace.items() if seconds}:
+        seconds = {name: np.arange(1, len(history) + 1) * (pace[name] or 0) for name, history in later.items()}
+        plot.convergence(later, seconds=seconds, legend=False, ax=right)
+        right.set_xscale("log")
+    right.set(xlabel="time (s)", ylabel="")
+    return (
+        f"Each backend's own updates from the same start, on {found.steps['em']:,} steps. "
+        "Time is the number of updates times the median time of one."
+    )
+
+
+def runtime(found: Findings, figure: Figure) -> str:
+    for quantity, ax in _panels(found, figure, found.backends).items():
+        medians = []
+        for y, name in enumerate(found.backends):
+            verdict, row = found.verdicts[name, quantity]["verdict"], found.timings.get((name, quantity), {})
+            if "median" not in row:
+                _say(ax, y, "not timed" if row else verdict)
+                continue
+            medians.append(median := 1000 * row["median"])
+            ax.hlines(y, 1000 * row["low"], 1000 * row["high"], color=_mark(name)["color"])
+            ax.plot(median, y, **_mark(name))
+            _label(ax, median, y, f"{float(f'{median:.2g}'):,g}" + ", wrong" * (verdict == WRONG))
+        _log_axis(ax, medians)
+        ax.set(title="one EM update" if quantity == "em" else found.title(quantity), xlabel="time (ms)")
+    return (
+        f"Median and quartiles of repeated calls on {found.steps['em']:,} steps, "
+        "without imports, compilation or the conversion of a peer's inputs."
+    )
+
+
+def _panels(found: Findings, figure: Figure, names: list[str]) -> dict[str, Axes]:
+    """A panel for each quantity, with a line for each backend."""
+    figure.set_size_inches(WIDTH, 1.2 + 0.38 * len(names))
+    axes = figure.subplots(1, len(found.steps), sharey=True)
+    axes[0].set_yticks(range(len(names)), map(literal, names))
+    axes[0].set_ylim(len(names) - 0.5, -0.7)
+    for ax in axes:
+        ax.grid(axis="y", color="0.92")
+        ax.tick_params(axis="y", length=0)
+        ax.set_axisbelow(True)
+    return dict(zip(found.steps, axes))
+
+
+def _log_axis(ax: Axes, values: list[float]) -> None:
+    if not values:
+        ax.set_xticks([])
+        return
+    low, high = np.log10(min(values)), np.log10(max(values))
+    margin = max(0.2 * (high - low), 0.6)
+    ax.set_xscale("log")
+    ax.set_xlim(10 ** max(low - margin, -320), 10 ** min(high + margin, 308))
+    ax.xaxis.set_major_locator(LogLocator(numticks=4))
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def _mark(backend: str) -> dict[str, Any]:
+    return backend_style(backend) | {"linestyle": "none", "markersize": 6.5, "markeredgewidth": 1.4}
+
+
+def _label(ax: Axes, x: float, y: int, text: str) -> None:
+    ax.annotate(text, (x, y), (0, 6), textcoords="offset points", ha="center", fontsize=7.5)
+
+
+def _say(ax: Axes, y: int, text: str) -> None:
+    look: dict[str, Any] = {"ha": "center", "va": "center", "color": "0.35", "backgroundcolor": "white", "size": 8}
+    ax.text(0.5, y, text, transform=ax.get_yaxis_transform(), **look)
+
+
+def _nothing(figure: Figure, reason: str) -> str:
+    figure.set_size_inches(WIDTH, 0.6)
+    figure.text(0.5, 0.5, reason, ha="center", va="center")
+    return ""

@@ -1,0 +1,80 @@
+"""The rows of one comparison, sorted by kind and put into words."""
+
+from collections import defaultdict
+
+from hmmlab.display import printable, table
+from hmmlab.formats.rows import Row
+from hmmlab.referee.verdicts import MISSING, UNSUPPORTED, Verdict
+
+
+class Findings:
+    def __init__(self, rows: list[Row]) -> None:
+        kinds: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            kinds[row["kind"]].append({name: value for name, value in row.items() if name != "kind"})
+        self.overview = kinds["overview"][0]
+        self.verdicts = {(row["backend"], row["quantity"]): row for row in kinds["verdict"]}
+        self.timings = {(row["backend"], row["quantity"]): row for row in kinds["timing"]}
+        self.histories = {row["backend"]: row["values"] for row in kinds["history"] if row["values"]}
+        self.decoded = next(iter(kinds["decoded"]), None)
+        self.backends = list(dict.fromkeys(backend for backend, _ in self.verdicts))
+        self.steps = {quantity: row["steps"] for (_, quantity), row in self.verdicts.items()}
+
+    def seconds(self, backend: str, quantity: str) -> float | None:
+        return self.timings.get((backend, quantity), {}).get("median")
+
+    def title(self, quantity: str) -> str:
+        return {"viterbi": "Viterbi path", "em": f"{self.overview['updates']} EM updates"}.get(quantity, quantity)
+
+    def facts(self) -> dict[str, str]:
+        about, score = self.overview["about"], self.overview["log_likelihood"]
+        several = f" in {self.overview['sequences']:,} sequences" * (self.overview["sequences"] > 1)
+        return {
+            "Data": f"{about['data']}, {self.overview['steps']:,} steps{several}",
+            "Model": f"{about['model']}; log-likelihood {'-inf' if score is None else format(score, '.6f')}",
+            "EM from": about["start"],
+        }
+
+    def verdict_table(self, style: str) -> str:
+        def cell(row: Row) -> str:
+            return str(row["verdict"]) + (f" ({row['error']:.0e})" if row["error"] else "")
+
+        body = [[name, *(cell(self.verdicts[name, quantity]) for quantity in self.steps)] for name in self.backends]
+        return table(["backend", *map(self.title, self.steps)], body, style)
+
+    def time_table(self, style: str) -> str:
+        def milliseconds(backend: str, quantity: str) -> float | None:
+            seconds = self.seconds(backend, quantity)
+            return seconds and float(f"{1000 * seconds:.3g}")
+
+        timed = dict.fromkeys(backend for backend, _ in self.timings)
+        body = [[name, *(milliseconds(name, quantity) for quantity in self.steps)] for name in timed]
+        titles = [self.title(quantity) if quantity != "em" else "EM update" for quantity in self.steps]
+        return table([f"ms on {self.steps['em']:,} steps", *titles], body, style)
+
+    def notes(self) -> list[str]:
+        """Why a backend failed or gave no answer, and what was judged on part of the data only."""
+        reasons: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for (backend, quantity), row in self.verdicts.items():
+            verdict = Verdict(row["verdict"], sequence=row["sequence"], step=row["step"], detail=row["detail"])
+            if verdict.note and not (verdict.right and quantity != "em"):
+                reasons["" if verdict.verdict in (MISSING, UNSUPPORTED) else backend, verdict.note].append(quantity)
+        for (backend, quantity), row in self.timings.items():
+            if "failure" in row:
+                reasons[backend, f"not timed: {row['failure']}"].append(quantity)
+        notes = [f"{name}, {', '.join(where)}: {why}" if name else why for (name, why), where in reasons.items()]
+        if cut := [f"{self.title(name)} on {n:,}" for name, n in self.steps.items() if n < self.overview["steps"]]:
+            notes.append(f"Judged on the first steps only (--steps sets how many): {'; '.join(cut)}.")
+        return notes
+
+    def text(self) -> str:
+        facts = "\n".join(f"{name + ':':9}{printable(fact)}" for name, fact in self.facts().items())
+        notes = "\n".join(map(printable, self.notes()))
+        parts = [facts, self.verdict_table("simple"), self.time_table("simple"), notes, self.overview["summary"]]
+        return "\n\n".join(filter(None, parts))
+
+    def record(self) -> Row:
+        """What `--json` prints."""
+        overview = {name: value for name, value in self.overview.items() if name != "model"}
+        lists = {"rows": list(self.verdicts.values()), "timings": list(self.timings.values())}
+        return overview | lists | {"histories": self.histories, "notes": self.notes()}

@@ -1,0 +1,131 @@
+"""One comparison as rows: verdicts, EM histories, times, and the decoded data."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from importlib import metadata
+
+import numpy as np
+from tqdm import tqdm
+
+from hmmlab.arrays import Array
+from hmmlab.formats.model_file import to_record
+from hmmlab.formats.rows import Row
+from hmmlab.inference.decoding import viterbi
+from hmmlab.inference.evaluation import log_likelihood, posteriors
+from hmmlab.model.hmm import HMM
+from hmmlab.model.sequences import Sequences
+from hmmlab.referee.comparing import compare, entered
+from hmmlab.referee.comparison import Comparison
+from hmmlab.referee.isolated import Crashed, TimedOut
+from hmmlab.referee.timing import time_operation
+from hmmlab.referee.truth import QUANTITIES
+from hmmlab.referee.verdicts import REFERENCE, WRONG
+from hmmlab.threads import get_threads
+
+STEP_LIMITS = {"log-likelihood": 1_000_000, "posteriors": 100_000, "viterbi": 100_000, "em": 5_000}
+"""The reference and pomegranate loop over time in Python. With few states, they take seconds on this many steps."""
+FEWEST_STEPS = 50
+DRAWN_STEPS, DRAWN_VALUES, HELD_POSTERIORS = 20_000, 400_000, 50_000_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is compared, with the words that the report uses for it."""
+
+    model: HMM
+    start: HMM
+    """Where EM begins."""
+    data: Sequences
+    about: dict[str, str]
+    """Under "data", "model" and "start"."""
+    columns: Sequence[str] = ()
+    dates: Array | None = None
+
+
+def measure(
+    subject: Subject, backends: Sequence[str] | None, updates: int, steps: int | None, timeout: float
+) -> list[Row]:
+    """`steps` is the most that any quantity is judged on; None takes `STEP_LIMITS`, less for many states."""
+    model, data = subject.model, subject.data
+    dearer = 1 + model.n_states**2 / 500
+    parts = {
+        quantity: prefix(model, data, steps or max(int(limit / dearer), FEWEST_STEPS))
+        for quantity, limit in STEP_LIMITS.items()
+    }
+    models = dict.fromkeys(QUANTITIES, model) | {"em": subject.start}
+    results = [
+        compare(models[name], parts[name], backends=backends, quantities=name, updates=updates, timeout=timeout)
+        for name in tqdm(QUANTITIES, "comparing", leave=False, disable=None)
+    ]
+    whole = replace(results[0], rows=[row for result in results for row in result.rows])
+    score = log_likelihood(model, data)
+    rows = [_overview(subject, whole, score, updates)]
+    rows += [{"kind": "verdict", "steps": len(parts[row.quantity].values)} | row.record() for row in whole]
+    for name, history in results[-1].histories.items():
+        rows.append({"kind": "history", "backend": name, "values": history[np.isfinite(history).cumprod() > 0]})
+    rows += _timings(whole, models, parts["em"], timeout)
+    return rows + ([_decoded(subject)] if score > -np.inf else [])
+
+
+def prefix(model: HMM, data: Sequences, limit: int) -> Sequences:
+    """At most the first `limit` steps; whole sequences if that keeps half of them, or if the model has an end."""
+    whole = int(np.searchsorted(data.offsets, limit, side="right")) - 1
+    if whole == len(data) or 2 * data.offsets[whole] >= limit or (whole and model.end is not None):
+        return data.part(0, whole)
+    return Sequences(data.values[:limit], np.append(data.offsets[: whole + 1], limit))
+
+
+def _overview(subject: Subject, result: Comparison, score: float, updates: int) -> Row:
+    used = {"hmmlab", "numpy", "numba"} | {name.partition("-")[0] for name in result.compared}
+    versions = sorted({f"{item.name} {item.version}" for item in metadata.distributions() if item.name in used})
+    return {
+        "kind": "overview",
+        "agree": result.agree,
+        "compared": result.compared,
+        "reference": result.reference,
+        "summary": result.summary,
+        "log_likelihood": score if np.isfinite(score) else None,
+        "steps": len(subject.data.values),
+        "sequences": len(subject.data),
+        "updates": updates,
+        "about": subject.about,
+        "model": to_record(subject.model),
+        "machine": f"{get_threads()} threads, {platform.machine()} {platform.system()}",
+        "software": ", ".join([f"Python {platform.python_version()}", *versions]),
+    }
+
+
+def _timings(result: Comparison, models: dict[str, HMM], data: Sequences, timeout: float) -> Iterator[Row]:
+    answered = [row for row in result if row.right or row.verdict in (REFERENCE, WRONG)]
+    for row in tqdm(answered, "timing", leave=False, disable=None):
+        with entered(row.backend, timeout) as contestant:
+            try:
+                times = contestant.call(_time, row.quantity, models[row.quantity], data)
+            except (ValueError, RuntimeError, Crashed, TimedOut) as error:
+                times = {"failure": str(error)}
+        yield {"kind": "timing", "backend": row.backend, "quantity": row.quantity, "steps": len(data.values)} | times
+
+
+def _time(backend: str, quantity: str, model: HMM, data: Sequences) -> Row:
+    timing = time_operation(backend, quantity, model, data, updates=2, seconds=0.1)
+    return {"median": timing.median, "low": timing.low, "high": timing.high, "repeats": timing.repeats}
+
+
+def _decoded(subject: Subject) -> Row:
+    """All steps are decoded; of long data every n-th is kept for the picture."""
+    model, data = subject.model, replace(subject.data, listed=False)
+    count, width = len(data.values), data.values[0].size + model.n_states
+    every = -(-count // max(min(DRAWN_STEPS, DRAWN_VALUES // width), FEWEST_STEPS))
+    values = data.values[::every]
+    return {
+        "kind": "decoded",
+        "every": every,
+        "columns": list(subject.columns),
+        "dates": None if subject.dates is None else subject.dates[::every].astype(str),
+        "dtype": values.dtype.name,
+        "values": np.where(np.isnan(values), np.array(None), values),
+        "offsets": np.unique(-(-data.offsets // every)),
+        "states": viterbi(model, data).states[::every],
+        "posteriors": posteriors(model, data)[::every].round(3) if count * model.n_states <= HELD_POSTERIORS else None,
+    }
