@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from hmmlab import jit
+
+jit.CHECK_TRUSTED = True
+
 # Seeded, and with no deadline, since a first example may compile a kernel.
 settings.register_profile(
     "seeded",

@@ -135,11 +135,10 @@ def test_huge_outlier_costs_no_digits_later():
 def test_exp_is_right_to_an_ulp():
     logs = -np.concatenate([np.geomspace(1e-18, 700, 4093), [0, 800, np.inf]])
     expected = [math.exp(value) for value in logs.flat]
-    assert_allclose(
-        tables.from_logs(np.column_stack([logs, np.zeros(len(logs))]), 2, tables.PROBABILITIES)[0][: len(logs), 0],
-        expected,
-        rtol=2 * np.finfo(float).eps,
-    )
+    model = hl.HMM([0.5, 0.5], np.eye(2), hl.Precomputed(2))
+    data = checked(model, np.column_stack([logs, np.zeros(len(logs))]))
+    table = tables.tabulate(model, data, np.empty((0, 0)), 2, tables.PROBABILITIES)[0]
+    assert_allclose(table[: len(logs), 0], expected, rtol=2 * np.finfo(float).eps)
 
 
 def test_sparse_transitions_are_stored_by_edge():

@@ -1,5 +1,6 @@
 """The interface that engines and adapters share, and look-up by name."""
 
+import functools
 import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, cast
@@ -12,8 +13,6 @@ from hmmlab.model.statistics import Statistics
 
 ENTRY_POINTS = "hmmlab.backends"
 ENGINES = ("native", "textbook", "exhaustive")
-
-_loaded: dict[str, "Backend"] = {}
 
 
 class Prepared(NamedTuple):
@@ -124,15 +123,14 @@ def as_model(model: object) -> HMM:
 
 
 def get_backend(backend: str | Backend) -> Backend:
-    if isinstance(backend, Backend):
-        return backend
-    if not isinstance(backend, str):
+    if isinstance(backend, str):
+        return _load(backend)
+    if not isinstance(backend, Backend):
         raise HMMError(f"backend must be a name or an hl.Backend, not {backend!r}")
-    if backend not in _loaded:
-        _loaded[backend] = _load(backend)
-    return _loaded[backend]
+    return backend
 
 
+@functools.cache
 def _load(name: str) -> Backend:
     if name in ENGINES:
         return cast(Backend, importlib.import_module(f"hmmlab.engines.{name}").ENGINE)

@@ -14,17 +14,26 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+CHECK_TRUSTED = False
+"""The tests set this, to prove that trusted kernels get the types that they ask for."""
+_PLAIN, _SUMMING = {"contract"}, {"contract", "reassoc", "nsz"}
 _SCALARS = {int: types.intp, float: types.float64, bool: types.boolean}
 
 
 def kernel(function: F) -> F:
     """Compile `function`, whose arguments are annotated with scalars or the kernel types of `arrays`."""
-    return _on_first_use(function, {"contract"})
+    return _on_first_use(function, _PLAIN)
 
 
 def summing_kernel(function: F) -> F:
     """Like `kernel`, and sums may be reordered so that they vectorise. Infinities and NaN still work."""
-    return _on_first_use(function, {"contract", "reassoc", "nsz"})
+    return _on_first_use(function, _SUMMING)
+
+
+def trusted_kernel(function: F, summing: bool = False) -> F:
+    """Compile now. Calls skip Numba's check of their arguments, which must have just the annotated types."""
+    dispatcher = _compile(function, _SUMMING if summing else _PLAIN)
+    return cast(F, dispatcher if CHECK_TRUSTED else dispatcher.get_overload(dispatcher.signatures[0]))
 
 
 def helper(function: F) -> F:

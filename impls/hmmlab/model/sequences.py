@@ -1,5 +1,6 @@
 """Observed data: any number of sequences as one array plus offsets."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -102,7 +103,15 @@ def join(x: Any, lengths: ArrayLike | None = None, name: str = "x") -> tuple[Arr
         x = _as_array(x, name)
     if x.ndim == 0 or len(x) == 0:
         raise HMMError(f"{name} must be a sequence of at least one step, not {x.tolist()!r}")
-    return x, np.array((0, len(x))) if lengths is None else _offsets(lengths, len(x), name), False
+    return x, one_sequence(len(x)) if lengths is None else _offsets(lengths, len(x), name), False
+
+
+@functools.lru_cache(1024)
+def one_sequence(n_steps: int) -> Ints:
+    """Its offsets. Building them anew would be a tenth of a short call."""
+    offsets = np.array((0, n_steps), np.intp)
+    offsets.setflags(write=False)
+    return offsets
 
 
 def _is_sequence(item: Any) -> bool:

@@ -2,33 +2,21 @@
 
 from typing import Any
 
-from numba import types
-from numba.core import cgutils
 from numba.cpython.unsafe.tuple import tuple_setitem
 
 from hmmlab.arrays import Indices, Matrix, StridedIndices
 from hmmlab.engines.native.tables import row_of
-from hmmlab.jit import helper, intrinsic
+from hmmlab.jit import helper
 
 Rows = Any
 
 
-@intrinsic
-def repeated(_: Any, value: Any, count: Any) -> Any:
-    """`(value,) * count`"""
-
-    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.pack_array(builder, [arguments[0]] * count.literal_value)
-
-    return types.UniTuple(types.intp, count.literal_value)(types.intp, count), code
-
-
 @helper
 def group_of(offsets: Indices, order: Indices, places: Rows) -> tuple[Rows, Rows]:
-    """First rows and lengths of the sequences from `places[0]` on in `order`; the very last fills spare lanes."""
+    """First rows and lengths of the sequences at `places` in `order`."""
     firsts = lengths = places
     for lane in range(len(places)):
-        sequence = order[min(places[0] + lane, len(order) - 1)] if len(places) > 1 else places[0]
+        sequence = order[places[lane]] if len(places) > 1 else places[0]
         firsts = tuple_setitem(firsts, lane, offsets[sequence])
         lengths = tuple_setitem(lengths, lane, offsets[sequence + 1] - offsets[sequence])
     return firsts, lengths

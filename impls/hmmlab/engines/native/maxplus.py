@@ -37,7 +37,7 @@ from hmmlab.engines.native.simd import (
 )
 from hmmlab.engines.native.tables import LOGS, row_of, shift_over, tabulate
 from hmmlab.engines.native.tiles import IN_REGISTERS, Tiles, aligned, pairs, tile_width
-from hmmlab.jit import helper, kernel
+from hmmlab.jit import helper, trusted_kernel
 from hmmlab.model.hmm import HMM
 
 SUNK = -4096.0
@@ -145,7 +145,7 @@ def _forward(width: int, lone: bool) -> Callable[..., None]:
                         store(delta, t, column, best)
             scores[n] = aside + _best(delta, stop - 1, ends, 1, n_tiles, nothing)[1] + shift_over(shifts, begin, stop)
 
-    return kernel(best_scores)
+    return trusted_kernel(best_scores)
 
 
 @functools.cache
@@ -173,7 +173,7 @@ def _trace(width: int, lone: bool) -> Callable[..., None]:
                     state = _best(delta, t, into, state, n_tiles, zero)[0]
                 path[np.uintp(t)] = state
 
-    return kernel(trace)
+    return trusted_kernel(trace)
 
 
 _WHOLE = 2.0**52

@@ -26,7 +26,7 @@ from hmmlab.arrays import (
     Vector,
 )
 from hmmlab.engines.native.blocks import LOCKSTEP, Block
-from hmmlab.engines.native.lockstep import Rows, group_of, looked_up, pair_at, repeated
+from hmmlab.engines.native.lockstep import Rows, group_of, looked_up, pair_at
 from hmmlab.engines.native.moves import count_moves
 from hmmlab.engines.native.powers import LOG_2
 from hmmlab.engines.native.rows import normalise_rows, normaliser, tally
@@ -34,6 +34,7 @@ from hmmlab.engines.native.simd import (
     LANES,
     any_below,
     any_row_below,
+    counting,
     full,
     inverse_power_of_two,
     load,
@@ -46,7 +47,7 @@ from hmmlab.engines.native.simd import (
 )
 from hmmlab.engines.native.tables import PROBABILITIES, row_of, shift_over, tabulate
 from hmmlab.engines.native.tiles import IN_REGISTERS, NO_INDICES, NO_VALUES, Tiles, aligned, pairs, tile_width
-from hmmlab.jit import helper, kernel, summing_kernel
+from hmmlab.jit import helper, trusted_kernel
 from hmmlab.model.hmm import HMM
 
 FADED = 2.0**-900
@@ -97,7 +98,9 @@ class ScaledPass:
         weights, (rows, columns) = self.block.data.weights, self.alpha.shape
         scratch = aligned(2 * rows, columns)
         sums = np.empty(self.tiles.weights.shape[1:]) if len(counts) else counts
-        _backward(*self.variant)(*self.inputs, NO_VALUES if weights is None else weights, scratch, sums, out, counts, symbols)
+        _backward(*self.variant)(
+            *self.inputs, NO_VALUES if weights is None else weights, scratch, sums, out, counts, symbols
+        )
         return scratch
 
 
@@ -154,7 +157,7 @@ def _forward(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
         way, n_tiles = int(reverse), 1 if lone else alpha.shape[1] // width
         bounds, sources, weights = edges[way, 0], edges[way, 1], both_weights[way]
         for place in range(0, len(scores), lanes):
-            firsts, lengths = group_of(offsets, order, repeated(place, lanes))
+            firsts, lengths = group_of(offsets, order, counting(place, len(offsets) - 2, lanes))
             zero = joint = full(0.0, firsts, width)
             for step in range(lengths[0]):
                 before, rows = pair_at(firsts, lengths, step)
@@ -187,7 +190,7 @@ def _forward(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
             scores[n] = np.log(total) - LOG_2 * doublings + shift_over(shifts, begin, last + 1)
         return True
 
-    return summing_kernel(forward)
+    return trusted_kernel(forward, summing=True)
 
 
 @functools.cache
@@ -226,7 +229,7 @@ def _backward(width: int, lanes: int, lone: bool) -> Callable[..., None]:
                 store(ratio, t, column, last * (load(table, row_of(index, table, t), column, width) * factor))
                 store(posterior, t, column, last * load(alpha, t, column, width))
         for place in range(0, len(offsets) - 1, lanes):
-            firsts, lengths = group_of(offsets, order, repeated(place, lanes))
+            firsts, lengths = group_of(offsets, order, counting(place, len(offsets) - 2, lanes))
             zero = full(0.0, firsts, width)
             passed = load(ratio, pair_at(firsts, lengths, lengths[0] - 1)[1], 0, width)
             for step in range(lengths[0] - 1, 0, -1):
@@ -247,4 +250,4 @@ def _backward(width: int, lanes: int, lone: bool) -> Callable[..., None]:
             tally(posterior, index, offsets, by_sequence, counts, symbols, full(0.0, 0, narrow))
             count_moves(edges, both_weights, way, offsets, by_sequence, alpha, ratio, sums, counts, full(0.0, 0, part))
 
-    return kernel(backward)
+    return trusted_kernel(backward)

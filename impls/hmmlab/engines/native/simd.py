@@ -125,6 +125,34 @@ def full(_: Any, value: Any, rows: Any, width: Any) -> Any:
 
 
 @intrinsic
+def counting(_: Any, first: Any, last: Any, count: Any) -> Any:
+    """A tuple of `count` rows from `first` on, none past `last`."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows = (builder.add(arguments[0], arguments[0].type(n)) for n in range(count.literal_value))
+        capped = [builder.select(builder.icmp_signed("<", row, arguments[1]), row, arguments[1]) for row in rows]
+        return cgutils.pack_array(builder, capped)
+
+    return types.UniTuple(types.intp, count.literal_value)(types.intp, types.intp, count), code
+
+
+@intrinsic
+def transposed(_: Any, panel: Any) -> Any:
+    """Of a panel that is one register wide. Each round of perfect shuffles moves a bit of the row to the column."""
+    lanes, count = panel.lanes, panel.rows
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows, order = [row[0] for row in _unpack(builder, arguments[0], panel)], ir.VectorType(_INT, lanes)
+        halves = [order([half + n // 2 + n % 2 * lanes for n in range(lanes)]) for half in (0, lanes // 2)]
+        for _ in range(count.bit_length() - 1):
+            rows = [builder.shuffle_vector(*pair, half) for pair in zip(rows, rows[count // 2 :]) for half in halves]
+        parts = [[_shuffle(builder, row, range(n, n + count))] for row in rows for n in range(0, lanes, count)]
+        return _pack(builder, parts)
+
+    return Panel(lanes, count)(panel), code
+
+
+@intrinsic
 def element(_: Any, panel: Any, column: Any) -> Any:
     """`panel[0, column]`"""
 

@@ -10,40 +10,46 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hmmlab.arrays import Floats, Ints, OutMatrix, OutVector, StridedIndices, StridedMatrix, Vector
+from hmmlab.arrays import Floats, Ints, Matrix, OutMatrix, OutVector, StridedIndices, Vector
 from hmmlab.engines.native.powers import power_of_two, split_exp
-from hmmlab.engines.native.simd import LANES, element, full, load, maximum, row_max, store
+from hmmlab.engines.native.simd import (
+    LANES,
+    any_below,
+    counting,
+    full,
+    if_greater,
+    load,
+    maximum,
+    spread,
+    store,
+    transposed,
+)
 from hmmlab.engines.native.tiles import NO_INDICES, NO_ROWS, NO_VALUES, aligned
 from hmmlab.errors import HMMError
-from hmmlab.jit import helper, kernel
+from hmmlab.jit import helper, trusted_kernel
+from hmmlab.model.emissions.features import by_column
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
 
 LOGS, PROBABILITIES, WIDE = range(3)
 """The forms of numbers. A wide array holds mantissas in `[0]` and powers of two in `[1]`."""
-_PANEL, _CHUNK = 4 * LANES, 64
+_ROWS = np.arange(float(LANES))[:, None]
 
 
 def tabulate(model: HMM, data: Sequences, symbols: Floats, columns: int, form: int) -> tuple[Floats, Ints, Floats]:
     """`symbols` is the table of symbols in this form, if the model has one."""
     if len(symbols) and data.known is None:
         return symbols, data.values, NO_VALUES
-    logs, name = data.log_table(model.emissions), type(model.emissions).__name__
-    if logs.shape != (len(data.values), len(model.start)):
-        raise HMMError(f"{name}.log_density returned shape {logs.shape}, not (steps, states)")
-    table, shifts = from_logs(np.asarray(logs, np.float64), columns, form)
-    if shifts[-1] != 0:
+    logs, steps, count = np.asarray(data.log_table(model.emissions), np.float64), len(data.values), len(model.start)
+    if logs.shape != (steps, count):
+        raise HMMError(f"{type(model.emissions).__name__}.log_density returned shape {logs.shape}, not (steps, states)")
+    rows, convert = steps // LANES * LANES + LANES, _from_logs(min(columns, LANES))
+    table, shifts = aligned(2, rows, columns) if form == WIDE else aligned(rows, columns), np.empty(rows)
+    values, powers = table if form == WIDE else (table, NO_ROWS)
+    if not convert(by_column(logs), form, values, powers, shifts, np.empty((count, LANES))):
+        name = type(model.emissions).__name__
         raise HMMError(f"{name}.log_density returned NaN or +inf; for a missing value it must return 0")
     return table, NO_INDICES, shifts
-
-
-def from_logs(logs: Floats, columns: int, form: int) -> tuple[Floats, Floats]:
-    """The table and its shifts. The last shift is NaN if any log is NaN or +inf."""
-    rows = (len(logs) + 16) // 16 * 16
-    table, shifts = aligned(2, rows, columns) if form == WIDE else aligned(rows, columns), np.empty(rows)
-    planes = (table[0], table[1]) if form == WIDE else (table, NO_ROWS)
-    _from_logs(LANES if columns % LANES == 0 else columns)(logs, form, *planes, shifts)
-    return table, shifts
 
 
 @helper
@@ -60,34 +66,33 @@ def shift_over(shifts: Vector, begin: int, stop: int) -> float:
 
 
 @functools.cache
-def _from_logs(width: int) -> Callable[..., None]:
-    def convert(logs: StridedMatrix, form: int, table: OutMatrix, powers: OutMatrix, shifts: OutVector) -> None:
-        count, columns, sound = logs.shape[1], table.shape[1], True
-        for begin in range(0, len(table), _CHUNK):  # In runs that stay in cache, however `logs` is laid out.
-            stop = min(begin + _CHUNK, len(table))
-            given = max(min(stop, len(logs)), begin)
-            for t in range(begin, stop):
-                for column in range(count // width * width, columns, width):
-                    store(table, t, column, full(-np.inf, t, width))
+def _from_logs(width: int) -> Callable[..., bool]:
+    def convert(
+        logs: Matrix, form: int, table: OutMatrix, powers: OutMatrix, shifts: OutVector, tail: OutMatrix
+    ) -> bool:
+        """`logs` has a row for each state. A register takes a few steps of one; the last few go through `tail`."""
+        count, whole, unsound = len(logs), logs.shape[1] // LANES * LANES, full(0.0, 0, LANES)
+        for i in range(count):
+            for n in range(LANES):
+                tail[i, n] = logs[i, whole + n] if whole + n < logs.shape[1] else 0.0
+        for t in range(0, whole + 1, LANES):
+            source, place, steps = logs if t < whole else tail, t if t < whole else 0, counting(t, t + LANES, LANES)
+            peaks = full(-np.inf, 0, LANES)
             for i in range(count):
-                for t in range(np.uintp(begin), np.uintp(given)):
-                    table[t, i] = value = logs[t, i]
-                    sound &= value < np.inf
-                for t in range(np.uintp(given), np.uintp(stop)):
-                    table[t, i] = 0.0
-            for t in range(begin, stop):
-                peaks = load(table, t, 0, width)
-                for column in range(width, columns, width):
-                    peaks = maximum(peaks, load(table, t, column, width))
-                peak = element(row_max(peaks), 0)
-                shifts[np.uintp(t)] = peak = peak if peak > -np.inf else 0.0
-                for column in range(0, columns, width):
-                    store(table, t, column, load(table, t, column, width) - peak)
-            for place in range(0, (stop - begin) * columns if form != LOGS else 0, _PANEL):  # Across row ends.
-                mantissa, power = split_exp(load(table, begin, place, _PANEL))
-                if form == WIDE:
-                    store(powers, begin, place, power)
-                store(table, begin, place, mantissa if form == WIDE else mantissa * power_of_two(power))
-        shifts[-1] = 0.0 if sound else np.nan
+                values = load(source, i, place, LANES)
+                peaks, unsound = maximum(peaks, values), if_greater(np.inf, values, unsound, -1.0)
+            peaks = if_greater(peaks, -np.inf, peaks, 0.0)
+            store(shifts[None], 0, t, peaks)
+            for column in range(0, table.shape[1], width):
+                values = load(source, counting(column, count - 1, width), place, LANES) - peaks
+                values = if_greater(float(count - column), spread(_ROWS, counting(0, width, width), 0), values, -np.inf)
+                if form != LOGS:
+                    values, power = split_exp(values)
+                    if form == WIDE:
+                        store(powers, steps, column, transposed(power))
+                    else:
+                        values = values * power_of_two(power)
+                store(table, steps, column, transposed(values))
+        return not any_below(unsound, 0.0)
 
-    return kernel(convert)
+    return trusted_kernel(convert)

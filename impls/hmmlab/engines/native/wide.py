@@ -46,7 +46,7 @@ from hmmlab.engines.native.simd import (
 )
 from hmmlab.engines.native.tables import WIDE, row_of, tabulate
 from hmmlab.engines.native.tiles import NO_VALUES, Tiles, add_untiled, aligned
-from hmmlab.jit import helper, kernel
+from hmmlab.jit import helper, kernel, trusted_kernel
 from hmmlab.model.hmm import HMM
 
 SUNK = -4096.0
@@ -216,7 +216,7 @@ def _forward(width: int) -> Callable[..., None]:
                     store(powers, t + 1, tile * width, power)
             scores[n] = level + _finish(alpha, ends, zero)
 
-    return kernel(wide_forward)
+    return trusted_kernel(wide_forward)
 
 
 @functools.cache
@@ -269,4 +269,4 @@ def _backward(width: int) -> Callable[..., None]:
             tally(posterior, index, offsets, by_sequence, counts, symbols, zero)
             add_untiled(edges, way, moves, counts)
 
-    return kernel(wide_backward)
+    return trusted_kernel(wide_backward)

@@ -10,12 +10,9 @@ import numpy as np
 
 from hmmlab.arrays import Cube, Floats, Indices, Ints, Matrix, OutCube, OutIndices, OutMatrix, Vector
 from hmmlab.jit import helper, kernel, summing_kernel
-from hmmlab.model.emissions.features import by_column
+from hmmlab.model.emissions.features import CHUNK, by_column
 from hmmlab.model.emissions.gaussian import LOG_2PI
 from hmmlab.model.emissions.moments import Moments, weighted_moments
-
-CHUNK = 256
-"""Steps whose deviations from a mean stay in the first-level cache."""
 
 
 def whitening(covariances: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,9 @@ from hmmlab.errors import HMMError, ObservationError
 from hmmlab.jit import kernel
 from hmmlab.model.labels import is_missing
 
+CHUNK = 256
+"""Steps whose values stay in the first-level cache."""
+
 
 def as_features(x: Array, n_features: int | None = None) -> Floats:
     """(T, D) float64, finite or NaN."""

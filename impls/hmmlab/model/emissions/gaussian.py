@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmlab.arrays import Array, Floats, Ints, Mask, Matrix, OutCube, OutMatrix
+from hmmlab.arrays import Array, Floats, Ints, Mask, Matrix, OutCube, OutMatrix, Vector
 from hmmlab.errors import HMMError
 from hmmlab.jit import kernel, summing_kernel
 from hmmlab.model import checks
 from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.emissions.features import as_features, by_column, require_observed
+from hmmlab.model.emissions.features import CHUNK, as_features, by_column, require_observed
 from hmmlab.model.emissions.floors import variance_floor
 from hmmlab.model.emissions.moments import Moments, weighted_moments
 from hmmlab.model.frozen import Frozen
@@ -63,8 +63,8 @@ class Gaussian(Frozen, Emissions):
         return as_features(x, self.n_features)
 
     def log_density(self, x: Array) -> Floats:
-        logs, shape = np.zeros((len(self.means), len(x))), (-1, self.n_features)
-        _add_log_density(by_column(x), self.means.reshape(shape), self.variances.reshape(shape), logs)
+        logs, constants = np.empty((len(self.means), len(x))), np.empty((2, self.means.size))
+        _log_density(by_column(x), self.means.ravel(), self.variances.ravel(), constants, logs)
         return logs.T
 
     def statistics(self, x: Array, weights: Floats) -> Moments:
@@ -135,14 +135,21 @@ def _weighted_moments(x: Floats, weights: Floats) -> Moments:
 
 
 @kernel
-def _add_log_density(columns: Matrix, means: Matrix, variances: Matrix, logs: OutMatrix) -> None:
-    for i in range(len(means)):
-        for d in range(len(columns)):
-            mean, scale = means[i, d], math.sqrt(0.5) / math.sqrt(variances[i, d])
-            peak = -0.5 * (LOG_2PI + math.log(variances[i, d]))
-            for t in range(columns.shape[1]):
-                z = (columns[d, t] - mean) * scale
-                logs[i, t] += peak - z * z if z == z else 0.0
+def _log_density(columns: Matrix, means: Vector, variances: Vector, constants: OutMatrix, logs: OutMatrix) -> None:
+    scales, peaks = constants[0], constants[1]
+    for n in range(len(means)):
+        scales[n], peaks[n] = math.sqrt(0.5) / math.sqrt(variances[n]), -0.5 * (LOG_2PI + math.log(variances[n]))
+    for begin in range(0, columns.shape[1], CHUNK):
+        for i in range(len(logs)):
+            out = logs[i, begin : begin + CHUNK]
+            for t in range(len(out)):
+                out[t] = 0.0
+            for d in range(len(columns)):
+                n, values = i * len(columns) + d, columns[d, begin:]
+                mean, scale, peak = means[n], scales[n], peaks[n]
+                for t in range(len(out)):
+                    z = (values[t] - mean) * scale
+                    out[t] += peak - z * z if z == z else 0.0
 
 
 @summing_kernel

@@ -53,19 +53,21 @@ class Moments:
 
 
 @helper
+def sums_about(centre: float, values: Vector, weights: Vector) -> tuple[float, float, float]:
+    """The weighted sums of `values - centre` to the powers 0, 1 and 2, leaving out NaN."""
+    weight = first = second = 0.0
+    for t in range(len(values)):
+        seen = values[t] == values[t]
+        w, gap = weights[t] * seen, values[t] - centre if seen else 0.0  # A conditional sum would not vectorise.
+        weight, first, second = weight + w, first + w * gap, second + w * gap * gap
+    return weight, first, second
+
+
+@helper
 def weighted_moments(values: Vector, weights: Vector) -> tuple[float, float, float]:
     """Weight, mean and scatter of the values that are not NaN, by the corrected two-pass algorithm."""
-    weight = total = 0.0
-    for t in range(len(values)):
-        value, w = values[t], weights[t]
-        weight += w if value == value else 0.0
-        total += w * value if value == value else 0.0
+    weight, total, _ = sums_about(0.0, values, weights)
     if weight == 0:
         return 0.0, 0.0, 0.0
-    rough, residual, scatter = total / weight, 0.0, 0.0
-    for t in range(len(values)):
-        gap = values[t] - rough
-        gap = gap if gap == gap else 0.0
-        residual += weights[t] * gap
-        scatter += weights[t] * gap * gap
-    return weight, rough + residual / weight, max(scatter - residual * (residual / weight), 0.0)
+    _, residual, scatter = sums_about(total / weight, values, weights)
+    return weight, total / weight + residual / weight, max(scatter - residual * (residual / weight), 0.0)

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmlab.arrays import Array, Floats, Ints, Matrix, OutCube, OutMatrix, Vector
-from hmmlab.jit import kernel, summing_kernel
+from hmmlab.arrays import Array, Floats, Ints, Matrix, OutCube, OutMatrix, OutVector, Vector
+from hmmlab.jit import helper, kernel, summing_kernel
 from hmmlab.model import checks
 from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.emissions.features import as_features, by_column, refuse, require_observed
+from hmmlab.model.emissions.features import CHUNK, as_features, by_column, refuse, require_observed
+from hmmlab.model.emissions.moments import sums_about
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.rules import NO_DATA, Rules
 
@@ -40,7 +41,7 @@ class Poisson(Frozen, Emissions):
 
     def log_density(self, x: Array) -> Floats:
         logs = np.zeros((len(self.rates), len(x)))
-        _add_log_density(by_column(x), self.rates.reshape(-1, self.n_features), LOG_FACTORIALS, logs)
+        _add_log_density(by_column(x), self.rates.reshape(-1, self.n_features), LOG_FACTORIALS, np.empty(CHUNK), logs)
         return logs.T
 
     def statistics(self, x: Array, weights: Floats) -> Floats:
@@ -95,31 +96,37 @@ def _any_not_count(values: Vector) -> bool:
 
 
 @kernel
-def _add_log_density(columns: Matrix, rates: Matrix, log_factorials: Vector, logs: OutMatrix) -> None:
-    for i in range(len(rates)):
+def _add_log_density(
+    columns: Matrix, rates: Matrix, log_factorials: Vector, factorials: OutVector, logs: OutMatrix
+) -> None:
+    limit = float(len(log_factorials))
+    for begin in range(0, columns.shape[1], CHUNK):
         for d in range(len(columns)):
-            rate = rates[i, d]
-            log_rate = np.log(rate)
-            for t in range(columns.shape[1]):
-                count = columns[d, t]
-                if count < len(log_factorials):
-                    term = count * log_rate
-                    logs[i, t] += (term if term == term else 0.0) - rate - log_factorials[np.uintp(int(count))]
-                elif count == count:
-                    # Stirling's series, with the large terms cancelled on paper and not in floating point.
-                    excess, inverse = rate - count, 1 / count
-                    log_ratio = np.log1p(excess * inverse) if rate > count / 2 else log_rate - np.log(count)
-                    series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse / 1260))
-                    logs[i, t] += count * log_ratio - excess - 0.5 * np.log(2 * np.pi * count) - series
+            counts, any_large = columns[d, begin : begin + CHUNK], False
+            for t in range(len(counts)):
+                any_large |= counts[t] >= limit
+                factorials[t] = log_factorials[np.uintp(np.int32(counts[t] if counts[t] < limit else 0.0))]
+            for i in range(len(rates)):
+                rate, log_rate, out = rates[i, d], np.log(rates[i, d]), logs[i, begin:]
+                for t in range(len(counts)):
+                    term = (counts[t] * log_rate if counts[t] > 0 else 0.0) - rate - factorials[t]
+                    out[t] += term if counts[t] < limit else 0.0
+                for t in range(len(counts) if any_large else 0):
+                    if counts[t] >= limit:
+                        out[t] += _stirling(counts[t], rate, log_rate)
+
+
+@helper
+def _stirling(count: float, rate: float, log_rate: float) -> float:
+    """The log-probability of a large count, with the large terms cancelled on paper and not in floating point."""
+    excess, inverse = rate - count, 1 / count
+    log_ratio = np.log1p(excess * inverse) if rate > count / 2 else log_rate - np.log(count)
+    series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse / 1260))
+    return float(count * log_ratio - excess - 0.5 * np.log(2 * np.pi * count) - series)
 
 
 @summing_kernel
 def _weighted_sums(columns: Matrix, weights: Matrix, sums: OutCube) -> None:
     for i in range(len(weights)):
         for d in range(len(columns)):
-            weight = total = 0.0
-            for t in range(columns.shape[1]):
-                value, w = columns[d, t], weights[i, t]
-                weight += w if value == value else 0.0
-                total += w * value if value == value else 0.0
-            sums[0, i, d], sums[1, i, d] = weight, total
+            sums[0, i, d], sums[1, i, d], _ = sums_about(0.0, columns[d], weights[i])
