@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -68,11 +69,18 @@ def _compile(function: Callable[..., Any], fastmath: set[str]) -> Any:
         function
     )
     with contextlib.suppress(RuntimeError):  # No writable cache folder: compile in every process.
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     parameters = inspect.signature(function).parameters.values()
     dispatcher.compile(tuple(_numba_type(parameter.annotation) for parameter in parameters))
     dispatcher.disable_compile()
     return dispatcher
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it needs to compile, SciPy too: a third of a short program's time."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def _numba_type(annotation: Any) -> Any:
