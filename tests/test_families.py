@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 import hmmlab as hl
 from family_examples import EXAMPLES, draw, example, scipy_table
+from hmmlab.model.emissions import mixing
 from hmmlab.model.rules import Prior, Rules
 
 every_family = pytest.mark.parametrize("name", EXAMPLES)
@@ -176,3 +177,20 @@ def test_free_parameters(name, count):
     emissions = example(name, 0, n_states=3)[0].emissions
     assert emissions.free_parameters() == count
     assert emissions.free_parameters({k: np.ones(v.shape, bool) for k, v in emissions.parameters().items()}) == 0
+
+
+@given(st.integers(0, 2**32), st.integers(1, 5), st.sampled_from([0.1, 30, 2000]))
+def test_mixing_is_exact_for_far_apart_and_impossible_components(seed, count, spread):
+    rng = np.random.default_rng(seed)
+    weights = rng.dirichlet(np.ones(count), 2) * (rng.random((2, count)) > 0.2)
+    logs = np.where(rng.random((70, 2, count)) < 0.2, -np.inf, rng.normal(0, spread, (70, 2, count)))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        terms = logs + np.log(weights)
+        totals = np.logaddexp.reduce(terms, axis=2)
+        posteriors = rng.random((70, 2)) * (totals > -np.inf)
+        expected = np.nan_to_num(softmax(terms, axis=2)) * posteriors[:, :, None]
+    table = logs.reshape(70, -1)
+    np.testing.assert_allclose(mixing.log_density(table.copy(), weights), totals, rtol=1e-15, atol=2e-15)
+    shares, counts = mixing.shares(table.copy(), weights, posteriors)
+    np.testing.assert_allclose(shares, expected.reshape(70, -1), rtol=1e-12, atol=1e-300)
+    np.testing.assert_allclose(counts, expected.sum(axis=0), rtol=1e-12, atol=1e-298)

@@ -68,7 +68,7 @@ def test_gaps_at_the_end_are_steps_not_yet_seen(name):
     [
         *("gaussian", "tied-gaussian", "spherical-gaussian", "multivariate-gaussian", "tied-multivariate-gaussian"),
         *("gaussian-mixture", "multivariate-gaussian-mixture", "poisson", "bernoulli", "multinomial", "categorical"),
-        ["gaussian", "categorical", "poisson"],
+        ["gaussian", "categorical", ("poisson", 2)],
     ],
     ids=str,
 )
@@ -120,3 +120,18 @@ def test_bad_parameters_are_named(build, cause):
 def test_bad_observations_are_named(emissions, x, cause):
     with pytest.raises(hl.HMMError, match=cause):
         hl.log_likelihood(hl.HMM([1], [[1]], emissions), np.array(x, object))
+
+
+@pytest.mark.parametrize("bad", [-1, 3, 1.5, np.inf, 1e300])
+def test_a_bad_index_among_gaps_is_named(bad):
+    with pytest.raises(hl.HMMError, match=r"step 2.*not a symbol index"):
+        hl.log_likelihood(hl.HMM(*CHAIN, hl.Categorical(PROBS)), np.array([np.nan, 1, bad]))
+
+
+def test_counting_with_gaps_gives_the_closed_form_for_a_monotone_pattern():
+    """With only the second feature ever missing, its best mean is its regression at the first one's (Anderson, 1957)."""
+    x = np.random.default_rng(0).multivariate_normal([0, 1], [[1, 0.8], [0.8, 1]], 200)
+    x[x[:, 0] > 0.5, 1] = np.nan
+    line = np.polyfit(*x[x[:, 0] <= 0.5].T, 1)
+    means = hl.fit_supervised(x, [0] * 200, family="multivariate-gaussian").emissions.means
+    assert_allclose(means, [[x[:, 0].mean(), np.polyval(line, x[:, 0].mean())]], atol=1e-4)

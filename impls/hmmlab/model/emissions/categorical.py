@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmlab.arrays import Array, Floats, Ints, Mask, OutMatrix, StridedIndices, StridedMatrix
+from hmmlab.arrays import Array, Floats, Ints, Mask, OutIndices, OutMatrix, StridedIndices, StridedMatrix, Vector
 from hmmlab.errors import HMMError, ObservationError
 from hmmlab.jit import kernel
 from hmmlab.model import checks
@@ -49,7 +49,12 @@ class Categorical(Frozen, Emissions):
         return flat.unchecked(probs=np.tile(counts / counts.sum(), (n_states, 1)))
 
     def encode(self, x: Array) -> Ints:
-        return self.alphabet.encode(x if x.ndim == 1 else _flat(x))
+        values = x if x.ndim == 1 else _flat(x)
+        if values.dtype.kind == "f" and self.symbols is None:  # Indices with gaps: one pass, unless one is bad.
+            codes = np.empty(len(values), np.intp)
+            if _as_indices(np.ascontiguousarray(values, np.float64), self.alphabet.size, codes):
+                return codes
+        return self.alphabet.encode(values)
 
     def from_columns(self, columns: Floats) -> Ints:
         return columns[:, 0].astype(np.intp)
@@ -119,6 +124,17 @@ def _symbols_in(x: Array) -> list[Label]:
 def _may_be_symbol(item: object) -> bool:
     whole = isinstance(item, float | np.floating) and float(item).is_integer()
     return whole or isinstance(item, str | int | np.integer | np.bool_) or is_missing(item)
+
+
+@kernel
+def _as_indices(values: Vector, size: int, codes: OutIndices) -> bool:
+    bad = False
+    for t in range(len(values)):
+        value = values[t]
+        whole = (value >= 0) & (value < size) & (value == np.floor(value))
+        bad |= (value == value) & ~whole
+        codes[t] = int(value if whole else size)
+    return not bad
 
 
 @kernel

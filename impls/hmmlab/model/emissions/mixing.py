@@ -5,30 +5,30 @@ import math
 import numpy as np
 
 from hmmlab.arrays import Floats, Matrix, OutCube, OutMatrix
-from hmmlab.jit import kernel
+from hmmlab.jit import helper, kernel, summing_kernel
 from hmmlab.model.emissions.features import by_column
 
-LOWEST = -700.0
-"""A log below which the exponential is slow, and adds nothing to 1."""
-NOTHING = 2 * math.exp(LOWEST)
 OVERLAP = 0.01
 """The share of all a state's data that each slice gets too, so that no component starts out collapsed."""
+_LOWEST = -700.0
+_LOG_2_HEAD, _LOG_2_REST = 0.6931471803691238, 1.9082149292705877e-10  # The head's multiples are exact.
+_BIASED = 1.5 * 2.0**52 + 1023
+_TAYLOR = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 
 
 def log_density(logs: Floats, weights: Floats) -> Floats:
     """Overwrites the components' `logs`."""
-    terms, peaks = _relative(logs, weights)
-    totals: Floats = terms.sum(axis=1)
+    _, peaks, totals = _summed(logs, weights)
     np.log(totals, out=totals)
     totals += peaks
     return totals.T
 
 
-def shares(logs: Floats, weights: Floats, posteriors: Floats) -> Floats:
-    """Each state's posterior, divided among its components. Overwrites their `logs`."""
-    terms, scratch = _relative(logs, weights)
-    _divide(by_column(posteriors), scratch, terms)
-    return terms.reshape(-1, len(logs)).T
+def shares(logs: Floats, weights: Floats, posteriors: Floats) -> tuple[Floats, Floats]:
+    """Each state's posterior, divided among its components, and the (K, C) sums of that. Overwrites their `logs`."""
+    (terms, _, totals), counts = _summed(logs, weights), np.empty(weights.shape)
+    _divide(by_column(posteriors), totals, terms, counts)
+    return terms.reshape(-1, len(logs)).T, counts
 
 
 def sliced(x: Floats, posteriors: Floats, weights: Floats) -> Floats:
@@ -52,41 +52,62 @@ def _ratio(above: Floats, below: Floats) -> Floats:
     return above / np.where(below > 0, below, 1.0)
 
 
-def _relative(logs: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """(K, C, T) weighted densities over the largest in their state, and the (K, T) logs of those."""
-    terms, peaks = by_column(logs).reshape(*weights.shape, -1), np.empty((len(weights), len(logs)))
-    _subtract_peaks(weights, terms, peaks)
-    return np.exp(terms, out=terms), peaks
+def _summed(logs: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """(K, C, T) ratios for `_divide`, and each state's density as a (K, T) log of its largest term and a factor."""
+    ratios, totals = by_column(logs).reshape(*weights.shape, -1), np.empty((len(weights), len(logs)))
+    _add_up(weights, ratios, totals)
+    return ratios, ratios[:, 0], totals
 
 
 @kernel
-def _subtract_peaks(weights: Matrix, logs: OutCube, peaks: OutMatrix) -> None:
+def _add_up(weights: Matrix, logs: OutCube, totals: OutMatrix) -> None:
+    """A running log-sum-exp, which takes one exponential fewer than there are components.
+
+    The first component's row becomes the largest term. Each other row becomes the ratio, at most 1, between its
+    term and the largest before it, with a minus sign if its own is the larger.
+    """
     for i in range(len(weights)):
-        for t in range(logs.shape[2]):
-            peaks[i, t] = -np.inf
-        for c in range(weights.shape[1]):
-            prior = np.log(weights[i, c])
-            for t in range(logs.shape[2]):
-                value, peak = logs[i, c, t] + prior, peaks[i, t]
-                peaks[i, t] = value if value > peak else peak
-        for c in range(weights.shape[1]):
-            prior = np.log(weights[i, c])
-            for t in range(logs.shape[2]):
-                value = logs[i, c, t] + prior - peaks[i, t]
-                logs[i, c, t] = value if value > LOWEST else LOWEST
+        peaks, total, prior = logs[i, 0], totals[i], np.log(weights[i, 0])
+        for t in range(len(total)):
+            peaks[t], total[t] = peaks[t] + prior, 1.0
+        for c in range(1, weights.shape[1]):
+            values, prior = logs[i, c], np.log(weights[i, c])
+            for t in range(len(total)):
+                value, peak, so_far = values[t] + prior, peaks[t], total[t]
+                ratio, larger = _exp(-abs(value - peak)), value > peak
+                total[t] = so_far * ratio + 1 if larger else so_far + ratio
+                peaks[t] = value if larger else peak
+                values[t] = -ratio if larger else ratio
 
 
-@kernel
-def _divide(posteriors: Matrix, factors: OutMatrix, terms: OutCube) -> None:
-    for i in range(len(terms)):
-        for t in range(terms.shape[2]):
-            factors[i, t] = 0.0
-        for c in range(terms.shape[1]):
-            for t in range(terms.shape[2]):
-                factors[i, t] += terms[i, c, t]
-        for t in range(terms.shape[2]):
-            factors[i, t] = posteriors[i, t] / factors[i, t]
-        for c in range(terms.shape[1]):
-            for t in range(terms.shape[2]):
-                term, factor = terms[i, c, t], factors[i, t]
-                terms[i, c, t] = term * factor if term > NOTHING else 0.0
+@helper
+def _exp(x: float) -> float:
+    """For x <= 0, within an ulp or two, in a form that vectorises. It is 0 below 1e-304, and for NaN."""
+    inside = x if x > _LOWEST else _LOWEST
+    biased = inside * (1 / math.log(2)) + _BIASED  # Its low bits are the exponent of the nearest power of two.
+    rest = inside - (biased - _BIASED) * _LOG_2_HEAD - (biased - _BIASED) * _LOG_2_REST
+    series = _TAYLOR[0]
+    for n in range(1, len(_TAYLOR)):
+        series = series * rest + _TAYLOR[n]
+    power: float = np.int64(np.float64(biased).view(np.int64) << 52).view(np.float64)
+    return series * power if x > _LOWEST else 0.0
+
+
+@summing_kernel
+def _divide(posteriors: Matrix, totals: Matrix, ratios: OutCube, counts: OutMatrix) -> None:
+    """Walks `_add_up` backwards. The first row holds the share of the largest term among those still to come."""
+    for i in range(len(ratios)):
+        largest = ratios[i, 0]
+        for t in range(len(largest)):
+            largest[t] = posteriors[i, t] / totals[i, t]
+        for c in range(ratios.shape[1] - 1, 0, -1):
+            values = ratios[i, c]
+            for t in range(len(largest)):
+                share, lesser = largest[t], largest[t] * abs(values[t])
+                larger = np.float64(values[t]).view(np.int64) < 0  # The sign bit, which a ratio of 0 has too.
+                values[t], largest[t] = (share if larger else lesser), (lesser if larger else share)
+        for c in range(ratios.shape[1]):
+            count = 0.0
+            for t in range(len(largest)):
+                count += ratios[i, c, t]
+            counts[i, c] = count

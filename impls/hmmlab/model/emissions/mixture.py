@@ -103,13 +103,12 @@ class GaussianMixture(Frozen, Emissions):
         return mixing.log_density(self.components.log_density(x), self.weights)
 
     def statistics(self, x: Array, weights: Floats) -> Sums:
-        return self._counted(x, mixing.shares(self.components.log_density(x), self.weights, weights))
+        shares, counts = mixing.shares(self.components.log_density(x), self.weights, self._observed(x, weights))
+        return Sums(counts, self.components.statistics(x, shares))
 
-    def _counted(self, x: Floats, shares: Floats) -> Sums:
-        """From the (T, K * C) weight of each component at each step."""
-        if np.isnan(x).any():
-            shares[self.missing(x)] = 0
-        return Sums(shares.sum(axis=0).reshape(self.weights.shape), self.components.statistics(x, shares))
+    def _observed(self, x: Floats, weights: Floats) -> Floats:
+        """An empty step says nothing about the components."""
+        return weights * ~self.missing(x)[:, None] if np.isnan(x[:, 0]).any() else weights
 
     def updated(self, statistics: Sums, rules: Rules) -> Self:
         counts, moments = statistics.items
@@ -119,8 +118,11 @@ class GaussianMixture(Frozen, Emissions):
 
     def estimated(self, x: Array, weights: Floats, rules: Rules, updates: int = MOST_UPDATES) -> Self:
         """Components that are all alike, which no update would part, first get a slice of their state's data."""
-        alike = (self.means == self.means[:, :1]).all()
-        first = self._counted(x, mixing.sliced(x, weights, self.weights)) if alike else self.statistics(x, weights)
+        if (self.means == self.means[:, :1]).all():
+            shares = mixing.sliced(x, self._observed(x, weights), self.weights)
+            first = Sums(shares.sum(axis=0).reshape(self.weights.shape), self.components.statistics(x, shares))
+        else:
+            first = self.statistics(x, weights)
         return settled(self.updated(first, rules), x, weights, rules, updates)
 
     def _for_components(self, rules: Rules) -> Rules:
