@@ -9,6 +9,7 @@ JITTER = 1e-4
 """Noise that breaks ties, so that rounding, and with it the data's units, does not."""
 CLUSTERED, CLUSTERED_PER_GROUP = 1500, 100
 MOST_DIRECTIONS = 64
+ITERATIONS, PRIOR_COUNT = 6, 3
 
 
 def standardised(coordinates: Floats) -> Floats:
@@ -24,6 +25,28 @@ def standardised(coordinates: Floats) -> Floats:
     graded = ((columns > 0) & (columns < 1)).any(axis=1, keepdims=True)
     columns -= columns.mean(axis=1, keepdims=True)
     return np.asarray((columns / np.where(graded, columns.std(axis=1, keepdims=True), 0.5)).T)
+
+
+def by_company(symbols: Ints, count: int) -> Floats:
+    """(T, 2 count): each step's symbol, placed by the symbols that tend to stand before and after it.
+
+    These are the leading canonical directions between one step and the next, found by subspace iteration.
+    """
+    codes = np.unique(symbols, return_inverse=True)[1]
+    sizes = np.bincount(codes) + PRIOR_COUNT
+    rng, earlier, later = np.random.default_rng(0), codes[:-1], codes[1:]
+
+    def passed(places: Floats, source: Ints, target: Ints) -> Floats:
+        columns = (np.bincount(target, (column := row[source]) - column.mean(), len(sizes)) for row in places)
+        return np.array(list(columns)) / sizes
+
+    before = rng.normal(size=(min(count, len(sizes), MOST_DIRECTIONS // 2), len(sizes)))
+    for _ in range(ITERATIONS):
+        before = np.linalg.qr((before * np.sqrt(sizes)).T)[0].T / np.sqrt(sizes)
+        after = passed(before, earlier, later)
+        before = passed(after, later, earlier)
+    places = np.vstack([side / (side.std() or 1.0) for side in (before, after)]).T
+    return np.asarray((places / np.sqrt(np.square(places).mean(axis=1, keepdims=True) + 0.1))[codes])
 
 
 def k_means(points: Floats, count: int, rng: Generator, rounds: int = 4, weights: Floats | None = None) -> Ints:

@@ -9,13 +9,12 @@ from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.errors import HMMError
 from hmmlab.inference.paths import state_indices
 from hmmlab.model import checks
+from hmmlab.model.emissions import floors
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences, as_sequences
 from hmmlab.sharding.parts import Batch, Part
 from hmmlab.sharding.stores import InMemory, Store
-
-FLOOR_SAMPLE = 1024
 
 
 class Survey(NamedTuple):
@@ -59,15 +58,19 @@ def filled(states: Any, lengths: Ints) -> Any:
 def survey(store: Store, emissions: Emissions) -> Survey:
     """The same for any way of cutting the data into shards."""
     if type(store) is InMemory and store.shard is not None:
-        values = store.shard.values
-        floor = emissions.floor(values[:: len(values) // FLOOR_SAMPLE + 1])
-        return Survey([len(values)], _extent(emissions, store.shard)[1], floor)
+        size, observed = _extent(emissions, store.shard)
+        return Survey([size], observed, emissions.floor(store.shard.values))
     extents = [] if type(store) is InMemory else store.map(partial(_extent, emissions))
     if not any(extents):
         raise HMMError("x holds no sequence with a weight above 0")
-    sizes, observed = map(list, zip(*[extent or (0, 0.0) for extent in extents]))
-    sample = store.pooled(partial(_every, sum(sizes) // FLOOR_SAMPLE + 1), first_steps(sizes), _concatenated)
-    return Survey(sizes, sum(observed), sample.spread(_floor, [emissions])[0])
+    sizes, counted = map(list, zip(*[extent or (0, 0.0) for extent in extents]))
+    if type(emissions).floor is Emissions.floor:
+        return Survey(sizes, sum(counted), None)
+    stride = floors.sample_stride(sum(sizes))
+    rows = _concatenated(store.map(partial(_every, stride), first_steps(sizes)))
+    if stride > 1:
+        rows = floors.representative(rows, lambda d: floors.distinct(_concatenated(store.map(partial(_distinct, d)))))
+    return Survey(sizes, sum(counted), emissions.floor(rows))
 
 
 def first_steps(sizes: list[int]) -> list[int]:
@@ -90,5 +93,5 @@ def _concatenated(pieces: list[Any]) -> Array:
     return np.concatenate([piece for piece in pieces if piece is not None])
 
 
-def _floor(values: Array, emissions: Emissions) -> Any:
-    return emissions.floor(values)
+def _distinct(column: int, data: Sequences) -> Floats:
+    return floors.distinct(data.values[:, column])

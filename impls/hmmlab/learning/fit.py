@@ -135,7 +135,7 @@ def _searched(
     work = 40 + steps * (15 + count * count / 5 + 2 * count + (emitted + 4 * count if width > 1 else 4 * count)) / 1000
     tries = restarts or int(np.clip(EFFORT / work, FEWEST_RESTARTS, MOST_RESTARTS))
     trial = Trial(starts, max(tol or 0.0, SEARCH_TOL) * facts.n_observations * steps / total, seed)
-    variations = 0 if count == 1 or tries == 1 else max(tries // 4, 6)
+    variations = 0 if count == 1 or tries == 1 else max(tries // 5, 6)
     search = Search(sample, trial, max_iter, work > THREAD_WORTHY, progress)
     best, *others = search.ranked(tries if count > 1 else min(tries, 2), variations)
     runs = [best, *[run for run in others[:FALLBACKS] if not run.model.emissions.on_floor(starts.rules).any()]]

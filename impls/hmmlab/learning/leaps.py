@@ -20,6 +20,8 @@ KEPT = 0.1
 
 def leap(first: HMM, second: HMM, third: HMM, reach: float, rules: Rules) -> tuple[HMM | None, float]:
     """The model at most `reach` further along their path, if that is a valid one, and the length of the leap."""
+    if not third.emissions.checks_parameters:
+        return None, 0.0
     old, middle, new = first.parameters(), second.parameters(), third.parameters()
     steps = {name: (middle[name] - old[name], new[name] - middle[name]) for name in new}
     # Probabilities alone set the length, because they have no units.

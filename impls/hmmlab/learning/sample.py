@@ -1,15 +1,16 @@
 """The part of the data on which starting values are tried. It does not depend on how the data are sharded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hmmlab.arrays import Floats
-from hmmlab.learning.clusters import standardised
+from hmmlab.learning.clusters import by_company, standardised
 from hmmlab.learning.data import first_steps
 from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.emissions.categorical import COORDINATES, Categorical
 from hmmlab.model.sequences import Sequences
 from hmmlab.sharding.parts import stretches
 from hmmlab.sharding.stores import Store
@@ -20,8 +21,11 @@ STRETCH = 128
 
 @dataclass(slots=True, eq=False)
 class Sample(Sequences):
-    points: Any = None
-    """(T, C): the steps as standardised points."""
+    spaces: list[Floats] = field(default_factory=list)
+    """The steps as (T, C) standardised points, in one way or several."""
+
+    def points(self, turn: int) -> Floats:
+        return self.spaces[turn % len(self.spaces)]
 
 
 def sampled(store: Store, sizes: list[int], wanted: int, cut: bool, emissions: Emissions) -> Store:
@@ -63,4 +67,8 @@ def _joined(emissions: Emissions, pieces: list[Sequences | None]) -> Sample:
         unknown = partial(np.full, fill_value=emissions.n_states)
         known = np.concatenate([unknown(len(part.values)) if part.known is None else part.known for part in parts])
     offsets = np.append(0, lengths.cumsum())
-    return Sample(values, offsets, False, weights, known, standardised(emissions.coordinates(values)))
+    symbols = emissions.alphabet.size if isinstance(emissions, Categorical) else 0
+    spaces = [by_company(values, emissions.n_states)] if min(symbols, len(values)) > emissions.n_states else []
+    if not spaces or symbols <= COORDINATES:
+        spaces.append(standardised(emissions.coordinates(values)))
+    return Sample(values, offsets, False, weights, known, spaces)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +11,28 @@ from hmmlab.learning.loop import Climber, Run
 from hmmlab.learning.methods import Method
 from hmmlab.learning.progress import Progress
 from hmmlab.learning.sample import Sample
-from hmmlab.learning.starts import Starts
+from hmmlab.learning.starts import DOUBT, Starts
 from hmmlab.model.hmm import HMM
 from hmmlab.sharding.stores import InMemory, Store
 from hmmlab.threads import one_thread
 
 FIRST_LAP, LONGEST_LAP = 9, 144
 """Updates before the weaker half is first dropped. Each lap is twice as long as the one before, up to a limit."""
-FINALISTS = 2
+FINALISTS = 3
 CATCHING_UP = 4
 """A run is given up when the leader is further ahead than this many times what its second half gained."""
-PATIENCE = 2
-"""The search ends after this many rounds of variations in a row without a new leader."""
+HASTY, PATIENT = 2, 4
+"""Rounds of variations in a row without a new leader that end the search: few if the finalists all agreed."""
+SHORTEST_RUN = 50
+"""With a `max_iter` below this, variations would only be a way around it."""
+
+
+class Entry(NamedTuple):
+    run: Run
+    floored: bool
+
+    def rank(self, handicap: float = 0.0) -> tuple[bool, float]:
+        return self.floored, handicap - self.run.history[-1]
 
 
 @dataclass(slots=True, eq=False)
@@ -35,18 +46,18 @@ class Trial:
     def rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *key])
 
-    def climbed(self, updates: int, data: Sample, run: Run | int) -> tuple[Run, bool]:
-        """`run`, or the start of that number, after `updates` in all, and whether it has collapsed to a floor."""
+    def climbed(self, updates: int, data: Sample, run: Run | int) -> Entry:
+        """`run`, or the start of that number, after `updates` in all."""
         rules = self.starts.rules
         with one_thread():
             if isinstance(run, int):
                 run = Run(self.starts.fresh(data, run, self.rng(0, run)))
             Climber(InMemory(data), Method(get_backend("native")), rules, self.least_gain, True).climb(run, updates)
-        return run, bool(run.model.emissions.on_floor(rules).any())
+        return Entry(run, bool(run.model.emissions.on_floor(rules).any()))
 
-    def varied(self, wanted: int, round: int, data: Sample, model: HMM) -> list[HMM]:
+    def varied(self, wanted: int, round: int, first: bool, data: Sample, model: HMM) -> list[HMM]:
         with one_thread():
-            return self.starts.exchanged(data, model, wanted, self.rng(1, round))
+            return self.starts.exchanged(data, model, wanted, first, self.rng(1, round))
 
 
 @dataclass(slots=True, eq=False)
@@ -59,31 +70,43 @@ class Search:
 
     def ranked(self, restarts: int, variations: int) -> list[Run]:
         """The runs from best to worst. Those on a floor come last."""
-        entries = self._race(list(range(restarts)), [], "trying starts")
-        failures, count = 0, self.trial.starts.blank.n_states
-        for round in range(4 + 2 * count if variations else 0):
-            leader, floored = entries[0]
-            if failures == PATIENCE or leader.stop_reason is None and self.max_iter <= LONGEST_LAP:
+        entries, starts = self._race(list(range(restarts)), None, "trying starts"), self.trial.starts
+        small = 10 * self.trial.least_gain
+        confirmed = sum(abs(run.history[-1] - entries[0].run.history[-1]) < small for run, _ in entries) >= FINALISTS
+        failures = 0
+        for round in range(HASTY + PATIENT + 2 * starts.blank.n_states if variations else 0):
+            leader = entries[0]
+            if failures >= (HASTY if confirmed else PATIENT) or self.max_iter < SHORTEST_RUN:
                 break
-            (models,) = self.sample.spread(partial(self.trial.varied, variations, round), [leader.model])
-            rival, collapsed = self._race([Run(model) for model in models], entries[:1], "improving the best start")[0]
-            gain = rival.history[-1] - leader.history[-1]
-            failures = 0 if gain > 100 * self.trial.least_gain or collapsed < floored else failures + 1
-            if gain > 10 * self.trial.least_gain or collapsed < floored:
-                entries.insert(0, (rival, collapsed))
+            vary = partial(self.trial.varied, variations, round, not failures)
+            (models,) = self.sample.spread(vary, [leader.run.model])
+            rival = self._race([Run(model) for model in models], leader, "improving the best start")[0]
+            gain = np.inf if rival.floored < leader.floored else rival.run.history[-1] - leader.run.history[-1]
+            failures = 0 if gain > 10 * small else failures + 1
+            if gain > small and rival.floored <= leader.floored:
+                entries, confirmed = [rival, *entries], confirmed and gain <= 10 * small
+        if variations and self.max_iter >= SHORTEST_RUN:  # A probability near 0 may have been given up too soon.
+            again = self._race([Run(starts.softened(entries[0].run.model, DOUBT))], None, "improving the best start")
+            if again[0].rank(small) < entries[0].rank():
+                entries = again + entries
         return [run for run, _ in entries]
 
-    def _race(self, due: list[Run | int], entries: list[tuple[Run, bool]], stage: str) -> list[tuple[Run, bool]]:
+    def _race(self, due: list[Run | int], champion: Entry | None, stage: str) -> list[Entry]:
         """Successive halving (Jamieson and Talwalkar, 2016). When a run collapses, a dropped one takes its place."""
+        entries: list[Entry] = []
         places, updates = len(due), FIRST_LAP
         while due:
             climb = partial(self.trial.climbed, min(updates, self.max_iter))
-            entries = [entry for entry in entries if entry[0] not in due] + self.sample.spread(climb, due, self.threads)
-            entries.sort(key=lambda entry: (entry[1], -entry[0].history[-1]))
-            leader, floored = entries[0]
-            self.progress.show(stage, leader.history[-1], len(leader.history) - 1)
+            entries = [entry for entry in entries if entry.run not in due] + self.sample.spread(
+                climb, due, self.threads
+            )
+            entries.sort(key=Entry.rank)
+            leader = min(champion or entries[0], entries[0], key=Entry.rank)
+            self.progress.show(stage, leader.run.history[-1], len(leader.run.history) - 1)
             places, updates = max(places // 2, FINALISTS), updates + min(updates, LONGEST_LAP)
-            due = [run for run, collapsed in entries[:places] if collapsed == floored and self._goes_on(run, leader)]
+            due = [
+                run for run, floored in entries[:places] if floored == leader.floored and self._goes_on(run, leader.run)
+            ]
         return entries
 
     def _goes_on(self, run: Run, leader: Run) -> bool:

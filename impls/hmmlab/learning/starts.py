@@ -35,13 +35,13 @@ class Starts:
             return self.estimated(data, _as_shares(_in_turn(data, count, rng if number else None), count))
         if kind == len(VIEWS):
             return self._scattered(data, rng)
-        groups = k_means(view(data.points, kind, count, rng), count, rng, 0 if lap % 2 else 4)
+        groups = k_means(view(data.points(number), kind, count, rng), count, rng, 0 if lap % 3 == 2 else 4)
         return self.estimated(data, _as_shares(self._in_order(groups, data) if ordered else groups, count))
 
     def _scattered(self, data: Sample, rng: Generator) -> HMM:
         """Overlapping states and random moves, which assume nothing about how long states last."""
         count = self.blank.n_states
-        cells = k_means(data.points, 2 * count, rng, 0)
+        cells = k_means(data.points(-1), 2 * count, rng, 0)
         shares = rng.dirichlet(np.full(count, 0.5), 2 * count)[cells]
         return self.estimated(data, shares, rng.dirichlet(np.ones(count), count) * len(cells) / count)
 
@@ -85,10 +85,11 @@ class Starts:
         chain = {name: mixed.pop(name) for name in CHAIN if name in mixed} | {"start": self.blank.start}
         return model.unchecked(emissions=model.emissions.with_parameters(mixed) if mixed else model.emissions, **chain)
 
-    def exchanged(self, data: Sample, model: HMM, wanted: int, rng: Generator) -> list[HMM]:
+    def exchanged(self, data: Sample, model: HMM, wanted: int, first: bool, rng: Generator) -> list[HMM]:
         """Models in which one state of `model` has been merged into another, and then given half of a third.
 
-        The idea is that of Ueda, Nakano, Ghahramani and Hinton (2000). The most promising come first.
+        The idea is that of Ueda, Nakano, Ghahramani and Hinton (2000). The `first` try at a model takes the most
+        promising states; later ones draw them.
         """
         count, engine = model.n_states, get_backend("native")
         shares, moves = engine.posteriors(model, data), engine.expectations(model, data).transitions  # type: ignore[attr-defined]
@@ -97,11 +98,11 @@ class Starts:
         explained = shares.T @ logs
         losses = explained.diagonal()[:, None] - explained + np.diag(np.full(count, np.inf))
         spare = losses.min(axis=1).argsort(kind="stable")
-        halves = np.array([k_means(data.points, 2, rng, 2, own) for own in shares.T]).T
+        halves = np.array([k_means(data.points(0), 2, rng, 2, own) for own in shares.T]).T
         crowded = np.argsort(-self._split_gains(data, shares, halves, logs), kind="stable")
-        models = [self.softened(model, DOUBT)]
-        for n in range(wanted - 1):
-            guided = n < wanted // 3
+        models, fits = [], (shares * logs).sum(axis=1)
+        for n in range(wanted):
+            guided = first and n < wanted // 2
             freed = spare[min(n // 2, count - 1)] if guided else spare[int(count * rng.random() ** 2)]
             heir, others = losses[freed].argmin(), crowded[crowded != freed]
             split = others[min(n % 2, count - 2)] if guided else others[int((count - 1) * rng.random() ** 2)]
@@ -111,8 +112,11 @@ class Starts:
             kept[:, heir] += kept[:, freed]
             if guided and split != heir:
                 half = halves[:, split]
+            elif n % 3 == 2:
+                half = _misfits(data.points(n), fits, new[:, split], rng)
             else:
-                half = k_means(view(data.points, int(rng.integers(len(VIEWS))), count, rng), 2, rng, 2, new[:, split])
+                points = view(data.points(n), int(rng.integers(len(VIEWS))), count, rng)
+                half = k_means(points, 2, rng, 2, new[:, split])
             new[:, freed], new[:, split] = new[:, split] * half, new[:, split] * (1 - half)
             kept[[freed, split]] = kept[:, [freed, split]] = np.nan
             if not self.blank.transitions.all():  # The freed state takes its place in the order beside its twin.
@@ -130,6 +134,15 @@ class Starts:
             portion = (own.sum(axis=0) + 1e-9) / (shares.sum(axis=0) + 2e-9)
             parts.append(np.where(half.on_floor(self.rules), logs, half.log_density(data.values)) + np.log(portion))
         return np.asarray((shares * (np.maximum(np.logaddexp(*parts), -1e100) - logs)).sum(axis=0))
+
+
+def _misfits(points: Floats, fits: Floats, shares: Floats, rng: Generator) -> Ints:
+    """(T,): 1 at the steps that a state explains worst, or at one cluster of them: a rare state may hide there."""
+    order = fits.argsort(kind="stable")
+    total = shares.sum()
+    last = shares[order].cumsum().searchsorted(min(max(total * np.exp(rng.uniform(-5, -1)), 5), total / 2))
+    worst = fits <= fits[order[last]]
+    return np.asarray(worst & (k_means(points, int(rng.integers(1, 3)), rng, 2, shares * worst) == 0), np.intp)
 
 
 def _as_shares(groups: Ints, count: int) -> Floats:

@@ -46,7 +46,7 @@ def fit_supervised(
     path = data.known
     if path.max() == count:
         raise HMMError(f"states has no state at position {path.argmax()}; hl.fit takes states that are partly known")
-    if type(emissions).estimated is Emissions.estimated:
+    if type(emissions).estimated is Emissions.estimated and not emissions.fills_gaps:
         return maximise(blank, path_statistics(blank, data, path), rules)
     shares = np.zeros((count, len(path))).T
     shares[np.arange(len(path)), path] = 1.0 if data.weights is None else step_weights(data)
