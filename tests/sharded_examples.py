@@ -3,9 +3,9 @@
 import itertools
 
 import numpy as np
-from family_examples import draw, example
 
 import hmmlab as hl
+from family_examples import draw, example
 
 
 def problem(name="diagonal", seed=0, count=12, gaps=0.0):

@@ -1,14 +1,16 @@
 """A resumed fit ends where an unbroken one does."""
 
+import itertools
 import json
 import shutil
 
 import pytest
-from family_examples import EXAMPLES
-from sharded_examples import Watched, assert_same_fit, problem, watched_problem
 
 import hmmlab as hl
+from family_examples import EXAMPLES
 from hmmlab.learning import checkpoints
+from hmmlab.learning.search import Search
+from sharded_examples import Watched, assert_same_fit, problem, watched_problem
 
 
 @pytest.fixture
@@ -47,8 +49,22 @@ def test_the_file_that_a_crash_would_leave_resumes(path, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "WORK_PER_WRITE", 0)
     model, x = watched_problem(monkeypatch, at_4=lambda: shutil.copy(path, tmp_path / "left.json"))
     unbroken = hl.baum_welch(model, x, checkpoint=path)
-    assert len(json.loads((tmp_path / "left.json").read_text())["runs"]["run"]["history"]) == 4
+    assert len(json.loads((tmp_path / "left.json").read_text())["history"]) == 4
     assert_same_fit(hl.baum_welch(model, x, checkpoint=tmp_path / "left.json"), unbroken, tolerance=0)
+
+
+@pytest.mark.parametrize("stop", range(1, 5))
+def test_a_fit_from_scratch_resumes_between_leaps_without_searching_again(path, stop, monkeypatch):
+    x, options = problem("categorical")[1], {"family": "categorical", "restarts": 2, "tol": 1e-12}
+    unbroken, calls, save = hl.fit(x, 3, **options), itertools.count(1), checkpoints.Checkpoint.save_if_due
+    monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", lambda *_: next(calls) == stop and interrupt())
+    with pytest.raises(KeyboardInterrupt):
+        hl.fit(x, 3, checkpoint=path, **options)
+    monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", save)
+    monkeypatch.setattr(Search, "ranked", None)
+    assert_same_fit(hl.fit(x, 3, checkpoint=path, **options), unbroken, tolerance=0)
+    with pytest.raises(hl.HMMError, match="other settings"):
+        hl.fit(x, 3, checkpoint=path, seed=1, **options)
 
 
 def test_another_fits_checkpoint_is_refused_and_kept(path):
@@ -74,7 +90,7 @@ def test_another_fits_checkpoint_is_refused_and_kept(path):
     [
         lambda text: text[:200],
         lambda text: "notes of the user's",
-        lambda text: text.replace('"runs"', '"ruins"'),
+        lambda text: text.replace('"fit"', '"fat"'),
         lambda text: text.replace('"history"', '"story"'),
         lambda text: text.replace('"means"', '"ways"'),
         lambda text: text.replace("hmmlab-checkpoint", "hmmlab-model"),

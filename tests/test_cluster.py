@@ -3,14 +3,16 @@
 import logging
 import os
 import pickle
+import platform
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import psutil
 import pytest
-from sharded_examples import assert_same_fit, problem, saved, watched_problem
 
 import hmmlab as hl
+from sharded_examples import assert_same_fit, problem, saved, watched_problem
 
 distributed = pytest.importorskip("distributed")
 dask = pytest.importorskip("dask")
@@ -18,7 +20,7 @@ dask = pytest.importorskip("dask")
 from dask import array as da  # noqa: E402
 from dask import bag  # noqa: E402
 
-from hmmlab.sharding.cluster import dealt  # noqa: E402
+from hmmlab.sharding.cluster import dealt, whole  # noqa: E402
 
 FEW = {"max_iter": 4, "tol": None}
 
@@ -27,6 +29,7 @@ FEW = {"max_iter": 4, "tol": None}
 def client():
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
+        mock.patch.dict(os.environ),  # Dask sets variables that would slow the processes of later tests.
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **local) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
@@ -64,6 +67,43 @@ def test_weights_known_states_and_rules_reach_the_workers(client, train):
     states = [[n % 3] * len(item) if n % 5 == 0 else None for n, item in enumerate(x)]
     options = FEW | {"weights": np.arange(12) % 4, "states": states, "freeze": {"start"}, "pseudocounts": 0.5}
     assert_same_fit(train(model, x, client=client, **options), train(model, x, **options))
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting at fault is glibc's")
+def test_workers_do_not_fault_their_scratch_memory_in_again_for_every_block(client):
+    def faults():
+        return sum(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_minflt).values())
+
+    import resource
+
+    model, x = problem("gaussian")[0], list(np.random.default_rng(0).normal(size=(100, 1000)))
+    hl.baum_welch(model, x, client=client, max_iter=1)
+    before = faults()
+    hl.baum_welch(model, x, client=client, max_iter=10, tol=None)
+    assert faults() - before < 10 * 100_000 * 3 * 8 / 4096  # One (T, K) table for each update.
+
+
+@pytest.mark.parametrize("in_files", [False, True], ids=["sent", "files"])
+def test_a_fit_from_scratch_equals_the_local_one(client, in_files, tmp_path):
+    x = problem("gaussian")[1]
+    found = hl.fit(saved(tmp_path, x) if in_files else x, 2, "gaussian", restarts=4, client=client)
+    assert_same_fit(found, hl.fit(x, 2, "gaussian", restarts=4))
+
+
+def test_restarts_spread_over_the_workers_from_the_one_that_has_the_sample(client):
+    sample = whole(client, np.arange(3))
+    items, pids = zip(*sample.spread(lambda shard, item: (shard.sum() + item, os.getpid()), range(5)))
+    assert items == (3, 4, 5, 6, 7)
+    assert set(pids) == set(client.run(os.getpid).values())
+
+
+@pytest.mark.parametrize("held_out", [None, 0.25])
+def test_the_choice_of_state_count_equals_the_local_one(client, held_out):
+    x, before = problem("gaussian")[1], tasks_done(client)
+    found, local = (hl.select_states(x, 3, held_out=held_out, restarts=2, client=where) for where in (client, None))
+    assert all(count > before[worker] for worker, count in tasks_done(client).items())
+    for ours, expected in zip([found.best, *found.fits], [local.best, *local.fits], strict=True):
+        assert_same_fit(ours, expected)
 
 
 def test_one_sequence_is_one_shard(client):

@@ -6,12 +6,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from family_examples import EXAMPLES
 from hypothesis import given
 from hypothesis import strategies as st
-from sharded_examples import assert_same_fit, problem, saved, watched_problem
 
 import hmmlab as hl
+from family_examples import EXAMPLES
+from sharded_examples import assert_same_fit, problem, saved, watched_problem
 
 FEW = {"max_iter": 3, "tol": None}
 
@@ -24,6 +24,15 @@ def test_no_way_of_cutting_the_data_changes_the_fit(name, seed, cuts):
     assert_same_fit(hl.baum_welch(model, shards, **FEW), hl.baum_welch(model, x, **FEW))
     expected = hl.log_likelihood(model, x, per_sequence=True, backend="textbook")
     np.testing.assert_allclose(hl.log_likelihood(model, shards, per_sequence=True), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("family", "count"), [("categorical", 12), ("gaussian", 12), ("gaussian", 600)])
+def test_a_fit_from_scratch_does_not_depend_on_the_shards(family, count):
+    x = problem(family, count=count)[1]
+    if family == "categorical":
+        x[-1][3] = "n"  # A symbol that one shard alone holds.
+    shards = hl.Shards([slice(5), slice(5, 6), slice(6, None)], x.__getitem__)
+    assert_same_fit(hl.fit(shards, 2, family, restarts=4), hl.fit(x, 2, family, restarts=4))
 
 
 def test_a_shard_holds_its_weights_and_states(tmp_path):

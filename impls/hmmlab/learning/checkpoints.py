@@ -24,27 +24,23 @@ SAME_SCORE = 1e-11
 
 
 class Checkpoint:
-    """Belongs to one fit: its first model, rules and `settings`. `max_iter` may grow between calls.
+    """Belongs to one fit: its first model, rules and `settings`. `max_iter` may grow between calls."""
 
-    One file holds a run for each `slot`, such as a number of states.
-    """
-
-    def __init__(
-        self, path: str | os.PathLike[str], model: HMM | None, rules: Rules, settings: Any, slot: str = ""
-    ) -> None:
+    def __init__(self, path: str | os.PathLike[str], model: HMM, rules: Rules, settings: Any) -> None:
         if not isinstance(path, str | os.PathLike):
             raise HMMError(f"checkpoint must be the path of a file, not {path!r}")
-        self.path, self.slot, self.due = Path(path), slot or "run", 0.0
+        self.path, self.due = Path(path), 0.0
         if self.path.is_dir() or not self.path.parent.is_dir():
             raise HMMError(f"checkpoint {path} must be a file in a folder that exists")
-        facts = [model and to_record(model), rules.frozen, rules.pseudocounts, rules.priors, settings]
+        facts = [to_record(model), rules.frozen, rules.pseudocounts, rules.priors, settings]
         text = json.dumps(facts, sort_keys=True, default=lambda array: np.asarray(array).tolist())
         self.fit = hashlib.sha256(text.encode()).hexdigest()
 
     def load(self, climber: Climber) -> Run | None:
         """The saved run, or None if there is none yet."""
-        if (record := self._runs().get(self.slot)) is None:
+        if not self.path.is_file() or not self.path.stat().st_size:  # mktemp leaves an empty file.
             return None
+        record = read_json(self.path, FORMAT, VERSION)
         try:
             fit, previous = record["fit"], record["previous"] and from_record(record["previous"])
             history, reach = [float(value) for value in record["history"]], float(record["reach"])
@@ -65,20 +61,12 @@ class Checkpoint:
         began = time.monotonic()
         record = {"fit": self.fit, "stop_reason": run.stop_reason, "history": run.history, "reach": run.reach}
         record |= {"model": to_record(run.model), "previous": run.previous and to_record(run.previous)}
-        write_json({"format": FORMAT, "version": VERSION, "runs": self._runs() | {self.slot: record}}, self.path)
+        write_json({"format": FORMAT, "version": VERSION} | record, self.path)
         self.due = time.monotonic() + WORK_PER_WRITE * (time.monotonic() - began)
 
     def save_if_due(self, run: Run) -> None:
         if time.monotonic() >= self.due:
             self.save(run)
-
-    def _runs(self) -> dict[str, Any]:
-        if not self.path.is_file() or not self.path.stat().st_size:  # mktemp leaves an empty file.
-            return {}
-        runs = read_json(self.path, FORMAT, VERSION).get("runs")
-        if not isinstance(runs, dict):
-            raise self._refusal('is damaged (it has no "runs")')
-        return runs
 
     def _refusal(self, cause: str) -> HMMError:
         return HMMError(f"checkpoint {self.path} {cause}; delete it or choose another path")

@@ -1,12 +1,15 @@
 """Shards that stay on Dask workers. Dask schedules the tasks, and runs again those of a worker that dies."""
 
+import ctypes
 import itertools
 import logging
 import math
+import os
+import platform
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -61,17 +64,18 @@ class Cluster(Store):
 
         return Cluster(self.client, ["a sample of x"], place)
 
-    def holding(self, shard: Any) -> Store:
-        return Cluster(self.client, ["a sample of x"], lambda _, worker: _send(self.client, worker, shard))
-
     def spread(self, function: Callable[[Any, Any], T], items: Sequence[Any], threads: bool = True) -> list[T]:
+        # One task for each thread: a task for each item would cost the scheduler more than most items cost a worker.
+        count = min(len(items), sum(_workers(self.client).values()))
+        tasks = [Task(_each, 0, self.names[0], (function, items[first::count])) for first in range(count)]
+
         def submit() -> list[Future]:
             # Left alone, Dask would queue them all at the one worker that has the shard.
-            (shard,), homes = self._shards(), dealt([""] * len(items), _workers(self.client))
-            tasks = [Task(function, 0, self.names[0], (item,)) for item in items]
+            (shard,), homes = self._shards(), dealt([""] * count, _workers(self.client))
             return [_submit(self.client, home, hmmlab_task, task, shard) for home, task in zip(homes, tasks)]
 
-        return self._fetched(submit)
+        shares = self._fetched(submit)
+        return [shares[n % count][n // count] for n in range(len(items))]
 
     def _shards(self) -> list[Future]:
         """Place the shards that have no worker yet, have lost theirs, or should move to one that has joined."""
@@ -113,6 +117,11 @@ def scattered(client: Any, data: Sequences) -> Cluster:
     return Cluster(client, ["x"] * len(parts), lambda number, worker: _send(client, worker, parts[number]))
 
 
+def whole(client: Any, x: Any) -> Cluster:
+    """`x` as it is, in one shard."""
+    return Cluster(client, ["x"], lambda _, worker: _send(client, worker, x))
+
+
 def loaded(client: Any, shards: Shards, prepare: Callable[[Any], Any]) -> Cluster:
     """`shards`, each loaded and prepared by the worker that keeps it."""
 
@@ -142,6 +151,7 @@ def dealt(homes: list[str], workers: dict[str, int]) -> list[str]:
 
 
 def hmmlab_task(task: Task, shard: Any) -> Any:
+    _keep_scratch_memory()
     with one_thread():  # The worker's other threads have tasks of their own.
         return task.run(shard)
 
@@ -149,6 +159,22 @@ def hmmlab_task(task: Task, shard: Any) -> Any:
 def hmmlab_load(task: Task, source: Any) -> Any:
     """Dask reports, and estimates durations, by a function's name."""
     return hmmlab_task(task, source)
+
+
+def _each(shard: Any, function: Callable[[Any, Any], T], items: Sequence[Any]) -> list[T]:
+    return [function(shard, item) for item in items]
+
+
+@cache
+def _keep_scratch_memory() -> None:
+    """Dask starts workers with glibc set to hand every freed block back, so that each new one is faulted in again.
+
+    That makes an update four times as slow. Unless the user chose the setting, take the limits glibc itself grows to.
+    """
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 2**25)
+        mallopt(trim_threshold, 2**26)
 
 
 def _workers(client: Any) -> dict[str, int]:

@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from hmmlab.errors import ObservationError
+from hmmlab.model.sequences import Sequences, join
 from hmmlab.sharding.parts import Batch, ShardError, Task, added, renumbered
-from hmmlab.sharding.shards import Shards, computed, load_shard
+from hmmlab.sharding.shards import Shards, computed, is_sharded, load_shard
 from hmmlab.threads import in_parallel
 
 T = TypeVar("T")
+
+SMALL = 200_000
+"""Steps up to which a fit is quicker on one worker than with a round trip to all for every update."""
 
 
 class Store(ABC):
@@ -27,10 +31,6 @@ class Store(ABC):
     def pooled(self, function: Callable[..., T], per_shard: Sequence[Any], join: Callable[[list[T]], Any]) -> "Store":
         """A store whose one shard is `join` of what `map` would return."""
         return InMemory(join(self.map(function, per_shard)))
-
-    def holding(self, shard: Any) -> "Store":
-        """A store of one shard that the caller has, kept where this one keeps its own."""
-        return InMemory(shard)
 
     def spread(self, function: Callable[[Any, Any], T], items: Sequence[Any], threads: bool = True) -> list[T]:
         """`function(shard, item)` for each item, side by side, on a store of one shard."""
@@ -89,3 +89,15 @@ def open_store(batch: Batch, prepare: Callable[[Batch], Any], client: Any = None
         return cluster.loaded(client, shards, prepare)
     data = prepare(batch)
     return InMemory(None) if data is None else cluster.scattered(client, data)
+
+
+def side_by_side(
+    function: Callable[..., T], x: Any, items: Sequence[Any], client: Any = None, **options: Any
+) -> list[T]:
+    """`function(x, item, client=client, **options)` for each item; if `x` is small, each whole call on a worker."""
+    if client is None or is_sharded(x) or len(x.values if isinstance(x, Sequences) else join(x)[0]) > SMALL:
+        return [function(x, item, client=client, **options) for item in items]
+    from hmmlab.sharding import cluster
+
+    cluster.require_client(client)
+    return cluster.whole(client, x).spread(functools.partial(function, **options), items)
