@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -44,6 +45,8 @@ def _jitted(design: Design, updates: int) -> dict[str, Any]:
         _look_symbols_up(peer.emission_component)
 
     def batched(method: Any) -> Any:
+        # For dynamax's own `A.T @ probs`, XLA transposes the matrix at every step: most of the time on many states.
+        @patch("dynamax.hidden_markov_model.inference._predict", lambda probs, moves: probs @ moves)
         def apply(params: Any, batch: Any) -> Any:
             if len(batch) == 1:  # A lone sequence is faster without vmap.
                 return jax.tree.map(lambda leaf: jax.numpy.asarray(leaf)[None], method(params, batch[0]))
