@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmlab.backend import Backend, Engine, get_backend
+from hmmlab.engines.native import ENGINE as NATIVE
 from hmmlab.errors import HMMError, UnsupportedError
 from hmmlab.inference.asking import require_model
 from hmmlab.learning.checkpoints import Checkpoint
@@ -54,15 +55,18 @@ def baum_welch(
     store = open_store(Batch(x, lengths, states, weights), partial(prepared, model), client)
     sizes, n_observations, floor = survey(store, model.emissions)
     rules = rules_for(model, floor, freeze, pseudocounts, priors)
+    ours = rules.frozen or rules.pseudocounts or rules.priors or states is not None or weights is not None
+    plain = not ours and type(store) is InMemory and _method is Method
     if not isinstance(engine, Engine):
-        ours = rules.frozen or rules.pseudocounts or rules.priors or states is not None or weights is not None
-        if ours or type(store) is not InMemory or _method is not Method:
+        if not plain:
             raise UnsupportedError(
                 f"{engine.name} does plain Baum-Welch updates alone: freeze, states, weights, pseudocounts, priors, "
                 "shards, client and Viterbi training need one of hmmlab's own engines"
             )
         _method = PeerUpdate
     climber = Climber(store, _method(engine), rules, least_gain(tol, n_observations))
+    if plain and engine is NATIVE and checkpoint is None and max_iter:
+        climber.in_place = store.shard  # type: ignore[attr-defined]
     saved = None if checkpoint is None else Checkpoint(checkpoint, model, rules, [_method.__name__, tol, sum(sizes)])
     run = (saved and saved.load(climber)) or Run(model)
     return finish(climber, run, max_iter, model, n_observations, saved, Progress(progress))

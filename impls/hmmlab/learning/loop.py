@@ -1,9 +1,11 @@
 """The one EM loop: for every method, and for data in memory, in files or on a cluster."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from hmmlab.engines.native.inplace import updated_in_place
 from hmmlab.learning.leaps import FIRST_REACH, leap
 from hmmlab.learning.methods import Method
 from hmmlab.learning.update import log_prior
@@ -13,6 +15,8 @@ from hmmlab.sharding.stores import Store
 
 ROUNDING = 1e-9
 """A relative fall of the objective beyond this is no rounding error."""
+LONGEST_DASH = 5000
+"""Updates that may pass without a look at the progress line: about a second at most."""
 
 
 @dataclass(slots=True, eq=False)
@@ -41,6 +45,8 @@ class Climber:
     """An update that gains less ends the run."""
     leaps: bool = False
     """Whether every third update is extrapolated."""
+    in_place: Any = None
+    """The data, if they are in memory and the updates are plain ones by the native engine."""
 
     def begin(self, run: Run) -> None:
         """Do the E-step that a new or reloaded run lacks."""
@@ -53,6 +59,8 @@ class Climber:
 
         A `final` run is never taken up again, so its last model needs only a score.
         """
+        if not run.history and self.in_place:
+            self._dash(run, min(max_iter, LONGEST_DASH))
         if run.expected is None:
             self.begin(run)
         store, method, history = self.store, self.method, run.history
@@ -62,8 +70,7 @@ class Climber:
                 expected = run.expected if final and len(history) == max_iter else store.sum(method.expect, model)
                 score = store.sum(method.score, model) if expected is run.expected else expected.log_likelihood
                 self._advance(run, model, expected, score)
-                if self.least_gain is not None and not (gain := history[-1] - history[-2]) > self.least_gain:
-                    run.stop_reason = "tol" if gain >= -ROUNDING * (abs(history[-2]) + 1) else "fell"
+                self._judge(run)
             if watch is not None:
                 watch(run)
         return run
@@ -71,6 +78,19 @@ class Climber:
     def objective(self, model: HMM, score: float) -> float:
         rules = self.rules
         return score + log_prior(model, rules) if rules.pseudocounts or rules.priors else score
+
+    def _judge(self, run: Run) -> None:
+        history = run.history
+        if self.least_gain is not None and not (gain := history[-1] - history[-2]) > self.least_gain:
+            run.stop_reason = "tol" if gain >= -ROUNDING * (abs(history[-2]) + 1) else "fell"
+
+    def _dash(self, run: Run, updates: int) -> None:
+        """Make the first updates in place, if the engine can. They are the same to the last bit."""
+        least = -math.inf if self.least_gain is None else self.least_gain
+        if done := updated_in_place(run.model, self.in_place, updates, least):
+            run.model, run.expected, run.score, run.history = done[0], done[1], done[2][-1], done[2]
+            if len(run.history) > 1:
+                self._judge(run)
 
     def _advance(self, run: Run, model: HMM, expected: Any, score: float) -> None:
         history = run.history

@@ -19,6 +19,7 @@ from hmmlab.model.checks import whole_number
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences, as_sequences
 from hmmlab.sharding.shards import is_sharded
+from hmmlab.sharding.stores import side_by_side
 
 _COLUMNS = {
     "n_states": "states",
@@ -93,20 +94,23 @@ def select_states(
     if not (counts := sorted({whole_number("n_states", count, 1) for count in given})):
         raise HMMError("n_states is empty; give numbers of states such as range(1, 6)")
     checkpoint = options.pop("checkpoint", None)
+    if isinstance(seed := options.get("seed"), np.random.Generator):  # Workers could not share it.
+        options["seed"] = int(seed.integers(2**63))
 
-    def fitted(data: Any, count: int, family: Any, options: dict[str, Any], tag: str = "") -> Fit:
-        path = None if checkpoint is None else f"{os.fspath(checkpoint)}.{count}{tag}"
-        return fit(data, count, family, checkpoint=path, **options)
+    def fitted(data: Any, counts: list[int], family: Any, options: dict[str, Any], tag: str = "") -> list[Fit]:
+        if checkpoint is not None:
+            return [fit(data, n, family, checkpoint=f"{os.fspath(checkpoint)}.{n}{tag}", **options) for n in counts]
+        return side_by_side(fit, data, counts, family=family, **options)
 
     scores: list[float | None]
     if isinstance(held_out, int | float):
         form, whole, first = _parted(x, family, held_out, options)
         rest = {name: value for name, value in options.items() if name in _PASSED_ON}
-        fits = [fitted(first, count, form, rest, ".part") for count in counts]
+        fits = fitted(first, counts, form, rest, ".part")
         engine = get_backend("native")
         scores = [whole.total(engine.log_likelihoods(fit.model, whole)) - fit.log_likelihood for fit in fits]
     else:
-        fits = [fitted(x, count, family, options) for count in counts]
+        fits = fitted(x, counts, family, options)
         client = {"client": options["client"]} if options.get("client") else {}
         scores = [None if held_out is None else log_likelihood(_for_new_data(fit), held_out, **client) for fit in fits]
     if set(scores) == {-np.inf}:
@@ -118,7 +122,7 @@ def select_states(
     losses = [fit.bic if score is None else -score for fit, score in zip(fits, scores)]
     best = min(zip(fits, losses), key=lambda pair: (bool(pair[0].floored_states), pair[1]))[0]
     if isinstance(held_out, int | float):
-        best = fitted(x, best.model.n_states, family, options)
+        (best,) = fitted(x, [best.model.n_states], family, options)
     return Selection(best, fits, rows, "bic" if held_out is None else "held_out")
 
 
