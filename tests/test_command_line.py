@@ -138,6 +138,12 @@ def test_a_sample_reads_back_as_it_was_drawn(hmmlab, name, options):
     assert float(hmmlab(f"score {name}.json -", stdin=options.split()[-1]).out) == pytest.approx(expected, rel=1e-12)
 
 
+def test_a_seed_means_the_same_as_in_python(hmmlab):
+    drawn = hmmlab("sample levels.json --length 9 --seed 4 --json --plot s.png").json
+    assert drawn["observations"] == hl.sample(LEVELS, 9, seed=4).observations.tolist()
+    assert Path("s.png").read_bytes().startswith(PNG)
+
+
 def test_fit_reaches_the_published_optimum_and_remembers_its_column(hmmlab, data_file):
     quakes = data_file("earthquakes.csv")
     record = hmmlab("fit --states 3 --family poisson --out m.json --json --plot fit.png", quakes).json

@@ -62,6 +62,7 @@ SAVED = {
     "title with a comma, no gap": "Lake levels, in metres\n" + CLEAN,
     "padded title": "Lake levels;\n;\n" + EUROPEAN + ";\n;\n",
     "comments": "# Exported: 2018-11-11\n# Source: gauge 4\n" + CLEAN,
+    "facts above": "Station,Alpha\nUnits,m\nElevation,120\n\n" + CLEAN,
     "capitals": CLEAN.replace("year,level", " YEAR , Level"),
     "units": CLEAN.replace("level\n", "level\n,(m)\n"),
     "dashes for units": CLEAN.replace("level\n", "level\n,-\n"),
@@ -117,6 +118,12 @@ def test_numbers_come_back_bit_for_bit(read, rows, delimiter, comma, quoting, ti
         ('x\n1.5\n""\n2\n""\n', {}, [1.5, NAN, 2, NAN]),
         ("a,b\n1.5,\n,\n,2\n3,4\n", {}, [[1.5, NAN], [NAN, NAN], [NAN, 2], [3, 4]]),
         ("3\n1\n4\n1\n", {}, [3, 1, 4, 1]),
+        ("0.5, 1.5,,2\n", {}, [0.5, 1.5, NAN, 2]),
+        ("0,5;1,5;2\n", NUMBERS, [0.5, 1.5, 2]),
+        ("0.5 1.5 2\n", NUMBERS, [0.5, 1.5, 2]),
+        ("0.5,1.5,2\n", {"n_columns": 3}, [[0.5, 1.5, 2]]),
+        ('w\tx\n"\t1\nHi\t5\n"\t2\n', {"columns": ["x"]}, [1, 5, 2]),
+        ('w\tx\n"two\nlines"\t1\nHi\t5\nHo\t2\n', {"columns": ["x"]}, [1, 5, 2]),
         ("3.5,1\n4.5,9\n1.5,2\n", {"columns": ["2"]}, [1, 9, 2]),
         ("a,b\n1.5,7\n2.5,3\n", {"columns": ["b", "a"]}, [[7, 1.5], [3, 2.5]]),
         ("b,a\n7,1.5\n3,2.5\n", {"fitted_columns": ["a", "b"]}, [[1.5, 7], [2.5, 3]]),
@@ -148,6 +155,11 @@ def test_interleaved_sequences_are_gathered_with_their_states_and_lines(read):
     assert [data.place(step) for step in range(4)] == ["line 2", "line 4", "line 3", "line 5"]
 
 
+def test_dates_that_run_backwards_are_pointed_out(read):
+    assert "'day' runs backwards" in read("day,x\n2024-01-03,1\n2024-01-02,5\n", columns=["x"]).notes[0]
+    assert read("day,x\n2024-01-02,1\n2024-01-03,5\n", columns=["x"]).notes == []
+
+
 def test_labels_that_look_alike_are_pointed_out(read):
     data = read("weed\nDry\nDamp\nDRY\nDry\n", columns=["weed"])
     assert data.values.tolist() == ["Dry", "Damp", "DRY", "Dry"]
@@ -163,6 +175,8 @@ def test_labels_that_look_alike_are_pointed_out(read):
         ("Dry Damp\nSoggy\n", WEATHER, ["Dry", "Damp", "Soggy"], [2, 1]),
         ("Dry\nDamp\n\nSoggy\n", WEATHER, ["Dry", "Damp", "Soggy"], [2, 1]),
         ("0 1 1 0\n", {"kinds": [(0, 1)]}, [0, 1, 1, 0], [4]),
+        ("Dry,Damp,Dry\n", WEATHER, ["Dry", "Damp", "Dry"], [3]),
+        ("1,2,2\n", {"kinds": ["labels"]}, [1, 2, 2], [3]),
         ("0110\n", {"kinds": [(0, 1)]}, [0, 1, 1, 0], [4]),
         ("cafe\u0301\n", {}, list("café"), [4]),
     ],
@@ -211,6 +225,7 @@ def test_npy(read):
     ("name", "content", "request_", "message"),
     [
         ("x.csv", "\n", {}, "x.csv is empty"),
+        ("x.csv", "x\n1.5%\n2.5%\n", {}, "line 2: '1.5%' in column 'x' is not a number"),
         ("x.csv", "a,b\n", {}, "no rows of data"),
         ("x.csv", CLEAN, {"columns": ["depth"]}, "no column 'depth'; its columns are 'year', 'level'"),
         ("x.csv", "Title\n\n" + CLEAN.replace("-3.75", "low"), {}, "line 5: 'low' in column 'level' is not a number"),

@@ -145,7 +145,8 @@ def fitted(data: Data, arguments: argparse.Namespace) -> Any:
 
 
 def _counted(data: Data, arguments: argparse.Namespace) -> _Outcome:
-    options = _given(arguments, "smoothing", "end", n_components="components") | {"lengths": data.lengths}
+    options = _given(arguments, "smoothing", "end", n_components="components")
+    options["lengths"] = data.lengths
     with data.located():
         model = hl.fit_supervised(data.values, data.states, family=_family(data, arguments), **options)
         return _Outcome(model, hl.log_likelihood(model, data.values, lengths=data.lengths))
@@ -153,7 +154,8 @@ def _counted(data: Data, arguments: argparse.Namespace) -> _Outcome:
 
 def _learned(data: Data, arguments: argparse.Namespace, start: hl.HMM | None) -> _Outcome:
     names = "max_iter", "tol", "checkpoint", "freeze", "restarts", "structure", "end"
-    options = _given(arguments, *names, pseudocounts="smoothing", n_components="components") | {"states": data.states}
+    options = _given(arguments, *names, pseudocounts="smoothing", n_components="components")
+    options["states"] = data.states
     with cluster(arguments.scheduler) as remote:
         if start is None:
             return _from_scratch(data, arguments, options | remote)

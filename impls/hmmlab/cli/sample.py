@@ -12,6 +12,7 @@ from hmmlab.errors import HMMError
 from hmmlab.formats.data import Data
 from hmmlab.formats.reading import FORMATS
 from hmmlab.formats.sampled import write_sample
+from hmmlab.inference.sampling import walk
 
 MAX_STEPS = 10**8
 EXAMPLES = """examples:
@@ -41,13 +42,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise HMMError(f"--length times --sequences is above {MAX_STEPS:,} steps, the limit for one run")
     rng = np.random.default_rng(arguments.seed)
     cap = min(arguments.length, MAX_STEPS)
-    draws = [hl.sample(model, cap, seed=rng) for _ in range(arguments.sequences)]
-    states = np.concatenate([draw.states for draw in draws])
+    paths = [walk(model, cap, rng) for _ in range(arguments.sequences)]
+    states = np.concatenate(paths)
     data = Data(
         name="the sample",
         format=arguments.format or _BY_SUFFIX.get(suffix(arguments.out), "table"),
-        values=np.concatenate([draw.observations for draw in draws]),
-        lengths=np.array([len(draw.states) for draw in draws]),
+        values=model.emissions.sample(states, rng),
+        lengths=np.array([len(path) for path in paths]),
         place=lambda step: f"step {step}",
         columns=_column_names(arguments.model, model.emissions.n_features),
     )

@@ -1,5 +1,6 @@
 """Choose a table's columns, and turn them into sequences of observations."""
 
+import itertools
 import re
 
 import numpy as np
@@ -13,6 +14,8 @@ from hmmlab.formats.spelling import DATE, NO_NUMBER, NUMBER, key
 from hmmlab.formats.table import Table, read_table
 from hmmlab.model.checks import Label
 
+_TIME_COLUMNS = 50
+"""How far to the right a column of times is looked for."""
 _TIME = re.compile(r"years?|yr|date(time)?|timestamp|row(names?)?|unnamed: 0")
 _MAYBE_TIME = re.compile(r"t|time|month|week|day|quarter|period|step|trial|pos(ition)?|frame|index|id")
 _GROUP = re.compile(r"(.*[_ .])?id|subject|participant|seq|series|session|group")
@@ -23,7 +26,7 @@ def read_columns(text: str, name: str, request: Request) -> Data:
     table = read_table(text, name, request)
     split = _sequence_column(table, request)
     known = table.column(request.state_column) if request.state_column else None
-    times = [n for n in range(len(table.cells)) if n not in (split, known) and _is_time(table, n)]
+    times = [n for n in range(len(table.cells))[:_TIME_COLUMNS] if n not in (split, known) and _is_time(table, n)]
     named = _named(table, request)
     chosen = named or _unnamed(table, request, times, {split, known})
     if request.n_columns not in (None, len(chosen)):
@@ -31,8 +34,11 @@ def read_columns(text: str, name: str, request: Request) -> Data:
         raise HMMError(f"{name}: the model needs {request.n_columns} columns, not {len(chosen)} ({titles})")
     times = [n for n in times if n not in chosen]
     if times or split is not None:  # A step with nothing observed would still have its date, so these are spacers.
-        filled = (column.str.contains(r"[^-\s]") for column in table.cells)
-        table.keep(pl.select(pl.any_horizontal(pl.lit(column) for column in filled)).to_series().to_numpy())
+        filled = np.zeros(len(table.lines), bool)
+        for cell in table.cells:
+            if not filled.all():
+                filled |= cell.str.contains(r"[^-\s]").to_numpy()
+        table.keep(filled)
 
     columns = [_values(table, column, request.kind(n)) for n, column in enumerate(chosen)]
     values = columns[0] if len(columns) == 1 else np.column_stack(columns)
@@ -43,6 +49,8 @@ def read_columns(text: str, name: str, request: Request) -> Data:
         data.notes.append(f"used column{'s' * (len(chosen) > 1)} {listing(data.columns)}; --column chooses others")
     data.states = None if known is None else _known_states(table, known, request.state_names)
     data.time_column = times[-1] if times else None
+    if times and _runs_backwards(_sample(table, times[-1])):
+        data.notes.append(f"{shown(table.title(times[-1]))} runs backwards, but rows are taken in the file's order")
     if split is not None:
         _split(data, table, split)
     return data
@@ -109,7 +117,7 @@ def _sample(table: Table, column: int) -> list[str]:
 
 def _is_numeric(table: Table, column: int) -> bool:
     sample = _sample(table, column)
-    return 2 * sum(NUMBER.fullmatch(cell) is not None for cell in sample) >= len(sample)
+    return 2 * sum(NUMBER.fullmatch(cell.strip("%$€£¥ ")) is not None for cell in sample) >= len(sample)
 
 
 def _is_time(table: Table, column: int) -> bool:
@@ -127,6 +135,12 @@ def _is_time(table: Table, column: int) -> bool:
     if _MAYBE_TIME.fullmatch(title):  # "time" may also be a response time, which does not keep rising.
         return bool((steps > 0).all() or (title != "id" and np.mean(steps > 0) >= 0.8))
     return bool(steps[0] != 0 and np.allclose(steps, steps[0]) and (column == 0 or len(steps) >= 10))
+
+
+def _runs_backwards(times: list[str]) -> bool:
+    """Years or ISO dates with the newest first, as prices are often exported."""
+    dated = len(times) > 1 and all(re.match(r"\d{4}(-\d|$)", time) for time in times)
+    return dated and all(earlier > later for earlier, later in itertools.pairwise(times))
 
 
 def _values(table: Table, column: int, kind: Kind) -> Array:

@@ -34,6 +34,16 @@ def find_delimiter(text: str, name: str, request: Request) -> str:
     return next((mark for mark in "\t;," if mark in lines[0] and len(lines) < 3), ONE_COLUMN)
 
 
+def one_row_of_steps(text: str, request: Request) -> list[str] | None:
+    """The cells of a file that is a single line such as "3, 1, 4", where each is a step."""
+    if "\n" in text or request.columns or (request.n_columns or 1) > 1:
+        return None
+    mark = request.delimiter or next((mark for mark in "\t;," if mark in text), None)
+    cells, symbols = text.split(mark), {key(str(symbol)) for symbol in request.symbols}
+    plain = all(cell in symbols or cell in NO_NUMBER or NUMBER.fullmatch(cell) for cell in map(key, set(cells)))
+    return cells if len(cells) > 2 and plain else None
+
+
 def looks_like_table(text: str, request: Request) -> bool:
     """For a file whose name does not say, and which may be plain text."""
     lines = _first_lines(text)
@@ -41,6 +51,8 @@ def looks_like_table(text: str, request: Request) -> bool:
         return True
     if request.fitted_format in ("characters", "words") and not re.match("(sequence,)?state,", lines[0]):
         return False
+    if "," in text and "," not in request.symbols and one_row_of_steps(text, request):
+        return True
     body = lines[len(lines) // 2 :]
     if request.kind(0) == "either":
         cells = [cell for line in body for cell in re.split("[\t; ]+", line) if key(cell) not in NO_NUMBER]

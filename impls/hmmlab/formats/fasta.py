@@ -45,7 +45,8 @@ def read_fasta(text: str, name: str, request: Request) -> Data:
 def _records(text: str, name: str) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The records' names, their letters end to end in upper case, and their lengths."""
     plain = re.sub(r"(?m)^;", "#", text) if ";" in text else text  # Comments of the original format.
-    names, sequences = [], []
+    names: list[str] = []
+    sequences = []
     try:
         for record in dnaio.FastaReader(io.BytesIO(plain.encode("ascii", "backslashreplace"))):
             names.append(next(iter(record.name.split()), f"record{len(names) + 1}"))

@@ -52,7 +52,7 @@ class Head:
             if self._is_names(row) and not (after_data and any(self.rows[n - 1])):
                 found.append(n)
                 after_data = False
-            elif found and not is_units(row):
+            elif found and _kind(row[0]) in (_kind(self.body[-1][0]), "missing") and not is_units(row):
                 break
             else:
                 after_data = True
@@ -106,6 +106,13 @@ def is_units(row: list[str]) -> bool:
     """Cells such as "(m/s)" or "[kg]"."""
     cells = [cell for cell in row if cell]
     return bool(cells) and all(cell[0] + cell[-1] in ("()", "[]") and not _is_number(cell[1:-1]) for cell in cells)
+
+
+def _kind(cell: str) -> str:
+    """By its first cell, a row of data differs from a line such as "Elevation,120" above the header."""
+    if cell.lower() in NO_NUMBER:
+        return "missing"
+    return "date" if DATE.fullmatch(cell) else "number" if _is_number(cell) else "text"
 
 
 def _is_number(cell: str) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 from hmmlab.arrays import Ints, Mask
 from hmmlab.errors import HMMError
 from hmmlab.formats.data import Request, listing, shown
-from hmmlab.formats.dialect import ONE_COLUMN, SAMPLE_LINES, find_delimiter
+from hmmlab.formats.dialect import ONE_COLUMN, SAMPLE_LINES, find_delimiter, one_row_of_steps
 from hmmlab.formats.header import Head, is_note, is_units
 from hmmlab.formats.spelling import NUMBER, key
 
@@ -64,6 +64,8 @@ class Table:
 
 
 def read_table(text: str, name: str, request: Request) -> Table:
+    if (values := one_row_of_steps(text, request)) is not None:
+        return Table(name, None, [pl.Series(values)], np.ones(len(values), np.intp), ONE_COLUMN, request.decimal)
     delimiter = request.delimiter or find_delimiter(text, name, request)
     rows, lines = _split(text, name, delimiter)
     head = Head([[cell.strip() for cell in row] for row in rows.head(SAMPLE_LINES).to_list()], request)
@@ -89,8 +91,7 @@ def read_table(text: str, name: str, request: Request) -> Table:
 def _split(text: str, name: str, delimiter: str) -> tuple[pl.Series, Ints]:
     """Each row as a list of cells, and the line on which it starts."""
     if '"' not in text and delimiter != " ":
-        rows = pl.Series([text]).str.split("\n").explode().str.split(delimiter)
-        return rows, np.arange(1, len(rows) + 1)
+        return _unquoted(text, delimiter)
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
     records, ends = [], [0]
@@ -98,10 +99,23 @@ def _split(text: str, name: str, delimiter: str) -> tuple[pl.Series, Ints]:
         for row in reader:
             records.append(ONE_COLUMN.join(row))
             ends.append(reader.line_num)
+        failure = None
     except csv.Error as error:
-        raise HMMError(f"{name}, line {ends[-1] + 1}: a quoted cell is not closed properly ({error})") from None
+        failure = error
+    if delimiter == "\t" and (failure or ends[-1] > len(records)):
+        # Many TSV files know no quoting. A line break that is truly inside a cell leaves lines of different widths.
+        rows, lines = _unquoted(text, delimiter)
+        if rows.filter(_filled(rows)).list.len().n_unique() == 1:
+            return rows, lines
+    if failure:
+        raise HMMError(f"{name}, line {ends[-1] + 1}: a quoted cell is not closed properly ({failure})")
     joined = pl.Series(records).str.strip_chars_end(ONE_COLUMN if delimiter == " " else "\0")
     return joined.str.split(ONE_COLUMN), np.array(ends[:-1]) + 1
+
+
+def _unquoted(text: str, delimiter: str) -> tuple[pl.Series, Ints]:
+    rows = pl.Series([text]).str.split("\n").explode().str.split(delimiter)
+    return rows, np.arange(1, len(rows) + 1)
 
 
 def _filled(rows: pl.Series) -> Mask:
