@@ -76,7 +76,8 @@ def state_indices(chain: Chain, states: Any, data: Sequences) -> Ints:
     def encode(values: Any) -> Ints:
         if values.ndim != 1:
             raise HMMError(f"states has shape {values.shape}, but must hold one state a step")
-        by_index = values.dtype.kind in "iuf" and all(isinstance(name, str) for name in chain.states or ())
+        numeric = values.dtype.kind in "iuf" or (values.dtype == object and not any(isinstance(v, str) for v in values))
+        by_index = numeric and all(isinstance(name, str) for name in chain.states or ())
         return Alphabet(chain.n_states, None if by_index else chain.states, "state").encode(values)
 
     try:

@@ -24,6 +24,7 @@ STRUCTURES = {
     "cyclic": lambda ahead, count: ahead % count <= 1,
 }
 """Which moves are allowed, by how many states ahead they lead."""
+MOST_STATES = 10_000
 GLIMPSE = 256
 
 
@@ -92,6 +93,8 @@ def even_chain(n_states: int, structure: Any = None, end: bool = False) -> dict[
     """The keywords of a chain in which all that `structure` allows is equally likely."""
     if not isinstance(end, bool | np.bool_):
         raise HMMError(f"end must be True or False, not {end!r}")
+    if n_states > MOST_STATES:
+        raise HMMError(f"n_states is {n_states}, but a fit takes at most {MOST_STATES} states")
     allowed = _allowed(n_states, structure)
     rows: Floats = np.column_stack([allowed, np.full(n_states, end)]).astype(float)
     if not rows.any(axis=1).all():
@@ -124,4 +127,7 @@ def _glimpse(batch: Batch) -> tuple[Array, list[Label]]:
             steps.add(int(np.argmax(np.floor(column) < column)))
         else:
             steps |= set(np.unique(column, return_index=True)[1].tolist())
+    if values.ndim == 2 and values.dtype.kind in "iuf":  # Whether all rows have one total is part of the form too.
+        for totals in (values.sum(axis=1), np.nansum(values, axis=1)):
+            steps |= {int(np.nan_to_num(sign * totals, nan=-np.inf).argmax()) for sign in (1.0, -1.0)}
     return values[sorted(steps)], labels_in(batch.states)

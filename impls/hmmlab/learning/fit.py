@@ -10,39 +10,25 @@ from numpy.typing import ArrayLike
 
 from hmmlab.arrays import Ints
 from hmmlab.backend import get_backend
-from hmmlab.errors import UnsupportedError
+from hmmlab.errors import HMMError, UnsupportedError
 from hmmlab.inference.sampling import Seed, generator
 from hmmlab.learning.baum_welch import finish, least_gain
 from hmmlab.learning.blank import even_chain, form_of, names_for
+from hmmlab.learning.candidates import candidates
 from hmmlab.learning.checkpoints import Checkpoint
 from hmmlab.learning.constraints import Priors, Pseudocounts, rules_for
-from hmmlab.learning.counts import path_statistics
-from hmmlab.learning.data import Survey, prepared, survey
-from hmmlab.learning.loop import Climber, Run
+from hmmlab.learning.data import prepared, survey
+from hmmlab.learning.loop import Climber
 from hmmlab.learning.methods import Method
 from hmmlab.learning.progress import Progress
 from hmmlab.learning.result import Fit
-from hmmlab.learning.sample import sampled
-from hmmlab.learning.search import Search, Trial
-from hmmlab.learning.starts import Starts
 from hmmlab.model.checks import whole_number
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules
-from hmmlab.model.sequences import Sequences
 from hmmlab.model.statistics import Statistics
 from hmmlab.sharding.parts import Batch
-from hmmlab.sharding.stores import Store, open_store
-
-SAMPLE, SAMPLE_PER_PARAMETER, LARGEST_SAMPLE = 12_000, 20, 500_000
-"""Steps on which starts are tried."""
-SEARCH_TOL = 1e-6
-FEWEST_RESTARTS, MOST_RESTARTS = 8, 56
-EFFORT = 10_000
-"""Restarts times the microseconds that an update is estimated to take. No clock is read: results must repeat."""
-THREAD_WORTHY = 300
-"""Below these microseconds an update is mostly Python, which threads cannot share."""
-FALLBACKS = 3
+from hmmlab.sharding.stores import open_store
 
 
 def fit(
@@ -75,6 +61,8 @@ def fit(
     """
     n_states, max_iter = whole_number("n_states", n_states, 1), whole_number("max_iter", max_iter, 0)
     restarts = None if restarts is None else whole_number("restarts", restarts, 1)
+    if "freeze" in options:
+        raise HMMError("freeze keeps values of a given model, so it goes with hl.baum_welch(model, x, freeze=...)")
     batch, chain, entropy = Batch(x, lengths, states, weights), even_chain(n_states, structure, end), generator(seed)
     emissions, labels = form_of(batch, n_states, family, options, client)
     blank = HMM(emissions=emissions, states=names_for(labels, n_states), **chain)
@@ -88,8 +76,7 @@ def fit(
         if resumed := saved and saved.load(climber):
             runs = [resumed]
         else:
-            starts = Starts(blank.unchecked(emissions=_pooled(store, blank, facts)), rules)
-            runs = _searched(store, facts, starts, restarts, int(entropy.integers(2**63)), tol, max_iter, bar)
+            runs = candidates(climber, blank, facts, restarts, int(entropy.integers(2**63)), max_iter, bar)
         fits = []
         for run in runs:  # On all the data and to the full tolerance, a run may yet collapse.
             fits.append(finish(climber, run, max_iter, blank, facts.n_observations, saved, bar))
@@ -101,47 +88,6 @@ def fit(
     if saved and best is not fits[-1]:
         saved.save(runs[fits.index(best)])
     return best if labels or not _interchangeable(blank, rules) else _in_order(best)
-
-
-def _pooled(store: Store, blank: HMM, facts: Survey) -> Emissions:
-    """Emissions in which every state fits all the data, however those are sharded."""
-    one = HMM([1.0], [[1.0]], blank.emissions.reordered(np.zeros(1, np.intp)))
-    fitted = one.emissions.updated(store.sum(_in_one_state, one).emissions, Rules(floor=facts.floor))
-    return fitted.reordered(np.zeros(blank.n_states, np.intp))
-
-
-def _in_one_state(data: Sequences, model: HMM) -> Statistics:
-    return path_statistics(model, data, np.zeros(len(data.values), np.intp))
-
-
-def _searched(
-    store: Store,
-    facts: Survey,
-    starts: Starts,
-    restarts: int | None,
-    seed: int,
-    tol: float | None,
-    max_iter: int,
-    progress: Progress,
-) -> list[Run]:
-    """The best run, and the next best that have not collapsed, ready to go on with all the data."""
-    blank, total = starts.blank, sum(facts.sizes)
-    count, emitted = blank.n_states, blank.emissions.free_parameters()
-    wanted = min(SAMPLE + SAMPLE_PER_PARAMETER * (count * count + emitted), LARGEST_SAMPLE)
-    wanted = total if total < 2 * wanted else wanted
-    cut = blank.end is None and bool(blank.start.all())
-    sample = sampled(store, facts.sizes, wanted, cut, blank.emissions)
-    ((steps, width),) = sample.map(lambda data: (len(data.values), data.values[0].size))
-    work = 40 + steps * (15 + count * count / 5 + 2 * count + (emitted + 4 * count if width > 1 else 4 * count)) / 1000
-    tries = restarts or int(np.clip(EFFORT / work, FEWEST_RESTARTS, MOST_RESTARTS))
-    trial = Trial(starts, max(tol or 0.0, SEARCH_TOL) * facts.n_observations * steps / total, seed)
-    variations = 0 if count == 1 or tries == 1 else max(tries // 5, 6)
-    search = Search(sample, trial, max_iter, work > THREAD_WORTHY, progress)
-    best, *others = search.ranked(tries if count > 1 else min(tries, 2), variations)
-    runs = [best, *[run for run in others[:FALLBACKS] if not run.model.emissions.on_floor(starts.rules).any()]]
-    if steps < total:
-        return [Run(starts.softened(run.model, 1e-3)) for run in runs]
-    return [replace(run, stop_reason=None, expected=None) for run in runs]
 
 
 def _interchangeable(blank: HMM, rules: Rules) -> bool:

@@ -56,6 +56,7 @@ class MarkovChain(Chain):
     def log_likelihood(self, x: Any, *, lengths: ArrayLike | None = None, per_sequence: bool = False) -> Any:
         """log P(x), summed over sequences unless `per_sequence`. Missing steps are marginalised."""
         shown = Categorical(np.eye(self.n_states), self.states)
+        shown = shown.unchecked(alphabet=Alphabet(self.n_states, self.states, "state"))
         data = as_sequences(shown.encode, x, lengths)
         if data.values.max() < self.n_states:
             scores = log_priors(self, data.values, data.offsets)

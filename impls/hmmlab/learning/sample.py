@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hmmlab.arrays import Floats
+from hmmlab.arrays import Floats, Ints
 from hmmlab.learning.clusters import by_company, standardised
+from hmmlab.learning.counts import BLOCK_VALUES
 from hmmlab.learning.data import first_steps
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import COORDINATES, Categorical
@@ -17,6 +18,8 @@ from hmmlab.sharding.stores import Store
 
 STRETCH = 128
 """The steps that are taken together from a long sequence."""
+SURPRISES, SURPRISING = 8, 20.0
+"""How many stretches may be added for being badly explained, and the loss of log-likelihood that counts as such."""
 
 
 @dataclass(slots=True, eq=False)
@@ -28,9 +31,39 @@ class Sample(Sequences):
         return self.spaces[turn % len(self.spaces)]
 
 
-def sampled(store: Store, sizes: list[int], wanted: int, cut: bool, emissions: Emissions) -> Store:
-    """A store of one `Sample` of about `wanted` steps, evenly spread, or of all. Sequences stay whole unless `cut`."""
-    marks = np.arange(0, sum(sizes), STRETCH * sum(sizes) / wanted).astype(np.intp) if wanted < sum(sizes) else None
+def even_marks(total: int, wanted: int) -> Ints | None:
+    """Where the stretches begin that make about `wanted` steps; None if all steps might as well be taken."""
+    return np.arange(0, total, STRETCH * total / wanted).astype(np.intp) if 2 * wanted < total else None
+
+
+def surprises(store: Store, sizes: list[int], sample: Store, emissions: Emissions) -> list[int]:
+    """Where stretches begin that no state explains nearly as well as anything in the `sample`."""
+    (worst,) = sample.map(partial(_worst_fit, emissions))
+    found = store.map(partial(_surprises, emissions, worst), first_steps(sizes))
+    return [mark for _, mark in sorted(pair for pairs in found for pair in pairs or ())[:SURPRISES]]
+
+
+def _best_fits(emissions: Emissions, data: Sequences) -> Floats:
+    size = max(BLOCK_VALUES // emissions.n_states, STRETCH)
+    blocks = (emissions.log_density(data.values[t : t + size]) for t in range(0, len(data.values), size))
+    return np.concatenate([np.asfortranarray(logs).max(axis=1) for logs in blocks])
+
+
+def _worst_fit(emissions: Emissions, data: Sequences) -> float:
+    return float(_best_fits(emissions, data).min())
+
+
+def _surprises(emissions: Emissions, worst: float, data: Sequences, first: int) -> list[tuple[float, int]]:
+    gaps = _best_fits(emissions, data) - worst
+    steps = np.flatnonzero(gaps < 0)
+    begins = data.offsets[data.offsets.searchsorted(steps, "right") - 1]
+    marks, stretch = np.unique(steps - (steps - begins) % STRETCH, return_inverse=True)
+    losses = np.bincount(stretch, gaps[steps], len(marks))
+    return [(losses[n], first + marks[n]) for n in losses.argsort(kind="stable")[:SURPRISES] if losses[n] < -SURPRISING]
+
+
+def sampled(store: Store, sizes: list[int], marks: Ints | None, cut: bool, emissions: Emissions) -> Store:
+    """A store of one `Sample` of the data at `marks`, or of all. Sequences stay whole unless `cut`."""
     return store.pooled(partial(_marked, marks, cut), first_steps(sizes), partial(_joined, emissions))
 
 

@@ -53,7 +53,7 @@ class Trial:
             if isinstance(run, int):
                 run = Run(self.starts.fresh(data, run, self.rng(0, run)))
             Climber(InMemory(data), Method(get_backend("native")), rules, self.least_gain, True).climb(run, updates)
-        return Entry(run, bool(run.model.emissions.on_floor(rules).any()))
+        return Entry(run, self.starts.floored(run.model))
 
     def varied(self, wanted: int, round: int, first: bool, data: Sample, model: HMM) -> list[HMM]:
         with one_thread():
@@ -68,9 +68,9 @@ class Search:
     threads: bool
     progress: Progress
 
-    def ranked(self, restarts: int, variations: int) -> list[Run]:
-        """The runs from best to worst. Those on a floor come last."""
-        entries, starts = self._race(list(range(restarts)), None, "trying starts"), self.trial.starts
+    def ranked(self, firsts: list[Run | int], variations: int) -> list[Run]:
+        """From runs or the numbers of starts, the runs from best to worst. Those on a floor come last."""
+        entries, starts = self._race(firsts, None, "trying starts"), self.trial.starts
         small = 10 * self.trial.least_gain
         confirmed = sum(abs(run.history[-1] - entries[0].run.history[-1]) < small for run, _ in entries) >= FINALISTS
         failures = 0

@@ -74,6 +74,9 @@ class Starts:
             emissions = blank.emissions.estimated(data.values, weighted + narrow / len(shares), rules, 0)
         return self.softened(blank.unchecked(emissions=emissions, **chain), DOUBT)
 
+    def floored(self, model: HMM) -> bool:
+        return bool(model.emissions.on_floor(self.rules).any())
+
     def softened(self, model: HMM, doubt: float) -> HMM:
         """`model` with its probabilities and rates moved a little towards the blank's, so that none is 0."""
         even = self.blank.parameters()
