@@ -27,6 +27,7 @@ FLOOR = "a floor or a small constant makes probabilities of 0, or tiny ones, lar
 ZERO_LOGS = "a probability of 0 leads to 0 / 0, log 0 or -inf - -inf"
 NO_COUNTS = "a state with no expected counts leads to 0 / 0. Keep its old values; any valid ones are accepted"
 DENSITY = "a density underflows before its log is taken. Compute log densities directly"
+CUT_OFF = "small probabilities or counts are cut off, or a constant is added to them"
 BY_KIND = {
     "nearly-tied": "scores are rounded, held in float32 or compared with a tolerance",
     "outlier": DENSITY,
@@ -34,12 +35,12 @@ BY_KIND = {
     "offset": "squares of raw values cancel. Subtract the mean before squaring",
     "small-units": "a fixed floor or constant is applied to variances, whatever the data's units",
     "large-counts": "a power or a factorial overflows, or is approximated. Use logs and lgamma",
-    "rare-state": "small probabilities or counts are cut off, or a constant is added to them",
+    "rare-state": CUT_OFF,
     "long-memory": "evidence reaches back only so far, as with a window, a fixed lag or separate blocks",
     "round-lengths": "something goes wrong at the border of a block",
     "many-sequences": "only some of the sequences are counted",
     "very-long": "shorter sequences pass, so there is a limit on length or a fault at the border of a block",
-    "many-symbols": "symbols above 127 or 255 come out wrong, or the symbols are counted from the data",
+    "many-symbols": "symbols above 127 or 255, or symbols that never occur, are mishandled",
     "mixed-units": "a matrix is regularised or cut off at its largest scale, whatever each feature's units",
     "two-tied": "ties are broken at each step separately, which mixes two best paths",
 }
@@ -133,7 +134,9 @@ def _pattern(failure: Trial, earlier: Sequence[str]) -> str:
         return FLOOR if FLOOR in earlier or _too_likely(failure) else LOST_STATE
     if kind.group in ("zeros", "impossible", "unused") or kind.name == "cannot-end":
         return ZERO_LOGS if broke and not _too_likely(failure) else FLOOR
-    return FLOOR if kind.group == "tiny" and (FLOOR in earlier or _too_likely(failure)) else ""
+    if kind.group == "tiny":
+        return FLOOR if FLOOR in earlier or _too_likely(failure) else CUT_OFF
+    return ""
 
 
 def _underflowed(failure: Trial, broke: bool) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
-from hmmlab.referee.rounding import EPS, PER_CANCELLED, ROUNDED_ZERO, ZERO, cancelled
+from hmmlab.referee.rounding import EPS, NOT_ZERO, PER_CANCELLED, ROUNDED_ZERO, ZERO, cancelled
 from hmmlab.referee.truth import Truth
 from hmmlab.referee.verdicts import AGREES, TIED, WRONG, Verdict
 
@@ -111,6 +112,11 @@ def _update(truth: Truth, answer: Any) -> Verdict:
     ]
     if model.end is not None and right.end is not None:
         verdicts.append(_rows("end", model.end, right.end, tolerance / np.minimum(leaving, 1)))
+    if isinstance(model.emissions, Categorical) and isinstance(right.emissions, Categorical):
+        emitted = truth.posteriors[~right.emissions.missing(truth.data.values)].sum(axis=0)[:, None]
+        verdicts.append(
+            _rows("probs", model.emissions.probs, right.emissions.probs, tolerance / np.minimum(emitted, 1))
+        )
     if score is not None:
         total = np.array([counts.log_likelihood])
         scored = _worst(_errors(numbers(score, ())[None], total), truth.tolerances[0].sum(keepdims=True))[0]
@@ -121,7 +127,8 @@ def _update(truth: Truth, answer: Any) -> Verdict:
 
 def _rows(name: str, given: Floats, right: Floats, allowed: Floats) -> Verdict:
     judged = np.broadcast_to(allowed < 1, right.shape)
-    verdict, worst = _worst(np.where(judged, _errors(given, right), 0), np.where(right > 0, allowed, ZERO))
+    zeroed = (right == 0) | ((given == 0) & (right > NOT_ZERO))
+    verdict, worst = _worst(np.where(judged, _errors(given, right), 0), np.where(zeroed, ZERO, allowed))
     return verdict if verdict.right else replace(verdict, detail=_entry(name, given, right, worst))
 
 

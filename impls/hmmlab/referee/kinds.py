@@ -203,9 +203,9 @@ def many_features(make: Maker) -> Question:
 
 @kind("tiny")
 def tiny_transitions(make: Maker) -> Question:
-    """The data force a start of probability 1e-100, and moves of 1e-200 and 1e-30."""
-    model = HMM([1, 1e-100], [[1, 1e-30], [1e-200, 1]], make.emissions(2, FAR / 2))
-    return make.runs(model, (1, 800), (0, 650), (1, 200))
+    """The data force a start of probability 1e-100, and moves of 1e-30 and 1e-300."""
+    model = HMM([1, 1e-100], [[1, 1e-300], [1e-30, 1]], make.emissions(2, FAR / 2))
+    return make.runs(model, (1, 500), (0, 900), (1, 900))
 
 
 @kind("tiny", _named("categorical"))
@@ -213,6 +213,14 @@ def tiny_emissions(make: Maker) -> Question:
     """Symbols of probability down to 1e-300 in every state."""
     emissions = Categorical([[0.7, 0.3, 1e-300, 1e-20], [0.4, 0.6, 3e-299, 1e-23]])
     return make.model(2, emissions), [steps(0, 2, 2, 2, 1, 3, 0, 0, 3, 1, 2, 0)]
+
+
+@kind("tiny", _named("categorical"))
+def tiny_posteriors(make: Maker) -> Question:
+    """Posteriors, and learned probabilities, of every size down to 1e-13, and of 1e-40."""
+    falling = 0.1 ** np.append(np.arange(14), 40)
+    emissions = Categorical([np.full(15, 1 / 15), falling / falling.sum()])
+    return make.model(2, emissions), [steps(0, symbol) for symbol in range(15)]
 
 
 @kind("tiny", lambda name, family: family.outlier is not None)

@@ -11,7 +11,10 @@ import numpy as np
 from mpmath import MPContext
 
 from hmmlab.arrays import Array, Floats
+from hmmlab.inference.paths import rescore
 from hmmlab.model.hmm import HMM
+from hmmlab.referee.cases import as_given
+from hmmlab.referee.truth import Truth
 
 mp = MPContext()
 mp.dps = 50
@@ -26,6 +29,32 @@ class Precise:
     posteriors: Floats
     moves: Floats
     """(K, K): expected transition counts."""
+
+
+def reference_errors(truth: Truth) -> dict[str, tuple[float, float]]:
+    """By quantity: the reference's largest error, and the tolerance there. For "em" it is that of the moves."""
+    model, data, (in_logs, in_probabilities) = truth.model, truth.data, truth.tolerances
+    exact = [solve(model, as_given(model.emissions, x)) for x in data.split(data.values)]
+    found = {"log-likelihood": (list(map(_gap, truth.scores, (one.log_likelihood for one in exact))), in_logs)}
+    if truth.possible:
+        paths = (rescore(model, data.part(n, n + 1), path).log_joint for n, path in enumerate(data.split(truth.path)))
+        gaps = abs(truth.posteriors - np.concatenate([one.posteriors for one in exact]))
+        moves = np.sum([one.moves for one in exact], axis=0)
+        shares = abs(truth.statistics.transitions - moves).sum(axis=1) / np.maximum(moves.sum(axis=1), 1)
+        found["posteriors"] = [part.max() for part in data.split(gaps)], in_probabilities
+        found["viterbi"] = list(map(_gap, paths, (one.best_path_score for one in exact))), in_logs
+        found["em"] = [shares.max()], in_probabilities.max(keepdims=True)
+    return {
+        name: max(zip(map(float, errors), allowed.tolist()), key=_share) for name, (errors, allowed) in found.items()
+    }
+
+
+def _gap(given: float, exact: Any) -> float:
+    return 0.0 if given == exact else float(abs(exact - float(given)))
+
+
+def _share(pair: tuple[float, float]) -> float:
+    return pair[0] / pair[1]
 
 
 def solve(model: HMM, x: Array) -> Precise:

@@ -24,6 +24,8 @@ LOOSEST = 1e-6
 """Length alone never excuses a larger error in a probability."""
 ZERO = 1e-250
 """What a learned probability of 0 may come back as: far below any floor that changes a result."""
+NOT_ZERO = 1e-100
+"""A learned probability above this may not come back as 0, from which no update would ever raise it."""
 ROUNDED_ZERO = 64 * EPS
 """What a posterior of 0 may come back as."""
 
