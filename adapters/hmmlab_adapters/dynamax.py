@@ -26,7 +26,7 @@ def _look_symbols_up(component: Any) -> None:
 
 
 def _counted(statistics: Any, n_symbols: int) -> Any:
-    """What the look-up collected from one batch, as the statistics of one sequence."""
+    """What the look-up collected from all batches, as the statistics of one sequence."""
     import jax
 
     start, moves, (posteriors, symbols) = statistics
@@ -57,8 +57,9 @@ def _jitted(design: Design, updates: int) -> dict[str, Any]:
     def em_step(params: Any, batches: list[Any]) -> Any:
         results = [batched(peer.e_step)(params, batch) for batch in batches]
         if categorical:
-            results = [(_counted(found, peer.emission_component.num_classes), scores) for found, scores in results]
+            results = [((*chain, [jax.lax.collapse(a, 0, 2) for a in steps]), s) for (*chain, steps), s in results]
         statistics, scores = jax.tree.map(lambda *parts: jax.numpy.concatenate(parts), *results)
+        statistics = _counted(statistics, peer.emission_component.num_classes) if categorical else statistics
         free = jax.tree.map(lambda _: ParameterProperties(), params)
         return scores.sum(), peer.m_step(params, free, statistics, (None, None, None))[0]
 
