@@ -33,7 +33,6 @@ def normal(x, mean, variance):
     return np.nansum(stats.norm.logpdf(x, mean, variance**0.5).reshape(len(x), -1), axis=1)
 
 
-
 # Each family with the log-density of steps x in state i.
 FAMILIES = {
     "categorical": (hl.Categorical(PROBS), lambda x, i: [0 if np.isnan(m) else np.log(PROBS[i, int(m)]) for m in x]),

@@ -12,6 +12,7 @@ import hmmlab as hl
 CHAIN = [0.65, 0.35], [[0.85, 0.15], [0.25, 0.75]]
 ONE_WAY = [1, 0], [[0.9, 0.1], [0, 1]]
 M = hl.HMM(*CHAIN, hl.Categorical([[0.55, 0.35, 0.1], [0.15, 0.25, 0.6]]))
+Y = 6 * np.repeat([0, 1, 0, 1], 25) + np.random.default_rng(0).normal(size=100)
 COVARIANCE = [[1, 0.5], [0.5, 2]]
 
 
@@ -38,6 +39,18 @@ APART = {
         np.column_stack([stats.multivariate_normal.logpdf(ROWS, mean, COVARIANCE) for mean in ROWS]),
     ),
     "poisson": Apart(hl.Poisson(COUNTS), COUNTS, stats.poisson.logpmf(COUNTS[:, None], COUNTS)),
+    "mixture": Apart(
+        hl.GaussianMixture([[0.5, 0.5]] * 2, [[-1, 1], [49, 51]], np.ones((2, 2))),
+        ROWS[:, 0],
+        np.logaddexp(*(stats.norm.logpdf(ROWS[:, :1], [shift, 50 + shift]) for shift in (-1, 1))) - np.log(2),
+    ),
+    "multinomial": Apart(hl.Multinomial(TINY), 2 * np.eye(2), 2 * np.log(TINY)),
+    "bernoulli": Apart(hl.Bernoulli([[0.5, 1e-290], [1e-290, 0.5]]), np.eye(2), np.log([[0.5, 5e-291], [5e-291, 0.5]])),
+    "product": Apart(
+        hl.Product([unit_gaussian(0, 50), hl.Poisson(COUNTS)]),
+        np.column_stack([ROWS[:, 0], COUNTS]),
+        stats.norm.logpdf(ROWS[:, :1], [0, 50]) + stats.poisson.logpmf(COUNTS[:, None], COUNTS),
+    ),
 }
 every_family = pytest.mark.parametrize("family", APART.values(), ids=APART)
 
@@ -74,13 +87,15 @@ def entry_points(engine):
         (hl.HMM(*ONE_WAY, unit_gaussian(0, 10)), [0] + [20] * 6 + [-10] * 7, -1564.2348261684174),
         (hl.HMM(*CHAIN, unit_gaussian(0, 3)), [0.2, 70, 2.9], -2249.839350192175),
         (M, [2], -1.2909841813155658),
+        (M, [0, None, 2, 1], -3.5349590865207907),
+        (M, [0, np.nan, 2, 1], -3.5349590865207907),
         (
             hl.HMM([0.5, 0.5], [[0.5, 0.5], [0.45, 0.45]], unit_gaussian(0, 40), end=[0, 0.1]),
             [0, 0],
             -805.5267565205232,
         ),
     ],
-    ids=["short", "long", "fading", "false alarm", "comeback", "outlier", "one step", "unlikely end"],
+    ids=["short", "long", "fading", "false alarm", "comeback", "outlier", "one step", "None", "NaN", "unlikely end"],
 )
 def test_known_log_likelihoods(engine, model, x, expected):
     if engine == "exhaustive" and len(x) > 100:
@@ -153,10 +168,24 @@ def test_one_impossible_sequence_among_others(engine):
 
 
 @every_family
+def test_a_missing_step_is_two_moves_of_the_chain(engine, family):
+    model, x = hl.HMM(*CHAIN, family.emissions), family.steps[[0, 0, 1]].astype(float)
+    x[1] = np.nan
+    joint = np.log(model.start[:, None] * (model.transitions @ model.transitions))
+    joint += family.logs[0][:, None] + family.logs[1]
+    assert hl.log_likelihood(model, x, backend=engine) == pytest.approx(special.logsumexp(joint), rel=1e-12)
+
+
+def flat(emissions):
+    """Three copies of state 0."""
+    if isinstance(emissions, hl.Product):
+        return hl.Product(map(flat, emissions.parts))
+    return type(emissions)(**{name: values[[0, 0, 0]] for name, values in emissions.parameters().items()})
+
+
+@every_family
 def test_the_best_state_at_each_step_can_be_an_impossible_path(engine, family):
-    kind = type(family.emissions)
-    flat = kind(**{name: values[[0, 0, 0]] for name, values in family.emissions.parameters().items()})
-    model, x = hl.HMM([0.4, 0.3, 0.3], [[1, 0, 0], [0, 1, 0], [0, 1, 0]], flat), family.steps[[0, 0]]
+    model, x = hl.HMM([0.4, 0.3, 0.3], [[1, 0, 0], [0, 1, 0], [0, 1, 0]], flat(family.emissions)), family.steps[[0, 0]]
     best, stepwise = hl.viterbi(model, x, backend=engine), hl.posterior_decode(model, x, backend=engine)
     assert (best.names, best.possible) == ([0, 0], True)
     assert (stepwise.names, stepwise.possible, stepwise.log_prob) == ([0, 1], False, -np.inf)
@@ -196,6 +225,53 @@ def test_an_unused_state_stays_and_is_reported(engine, family):
         assert_array_equal(fit.model.parameters()[name][1], before[1])
 
 
+def test_variances_around_frozen_means():
+    """The squares about each true state's mean average 0.8891 and 0.9755. Steps at a switch are shared a little."""
+    fit = hl.baum_welch(hl.HMM(*CHAIN, unit_gaussian(0, 6)), Y, freeze={"means"}, max_iter=30, tol=None)
+    shares = hl.posteriors(fit.model, Y, backend="textbook")
+    assert_allclose(fit.model.emissions.variances, np.average((Y[:, None] - [0, 6]) ** 2, 0, shares), rtol=1e-10)
+    assert_array_equal(fit.model.emissions.means, [0, 6])
+    assert_allclose(fit.model.emissions.variances, [0.8891, 0.9755], atol=5e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_seed_finds_the_optimum(seed):
+    fit = hl.fit(Y, 2, "gaussian", seed=seed)
+    assert (fit.log_likelihood, fit.converged) == (pytest.approx(-150.9836, abs=5e-5), True)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multivariate-gaussian"])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1, 1e9), (1e-4, 0)])
+def test_units_and_offset_change_nothing(family, unit, offset):
+    x = (unit * Y + offset)[:, None]
+    fit = hl.fit(x, 2, family)
+    _, spreads = fit.model.emissions.parameters().values()
+    assert_array_equal(hl.viterbi(fit.model, x).states, np.repeat([0, 1, 0, 1], 25))
+    assert_allclose(spreads.ravel() / unit**2, [0.889, 0.951], atol=5e-4)
+    assert np.diff(fit.history).min(initial=0) > -1e-9
+
+
+@pytest.mark.parametrize("updates", [1, 2, 3, 10, 100])
+def test_the_floor_holds_and_moves_no_other_variance(updates):
+    spread = np.linspace(4.8, 7.9, 10)
+    model = hl.HMM(*CHAIN, hl.Gaussian([2, 6], [0.01, 1]))
+    fit = hl.baum_welch(model, np.append([2.0] * 10, spread), max_iter=updates, tol=None)
+    floored, free = fit.model.emissions.variances
+    assert 0 < floored < 1e-3
+    assert list(fit.floored_states) == [0]
+    assert "floor" in " ".join(fit.warnings)
+    assert np.diff(fit.history).min() > -1e-9
+    assert updates == 1 or free == pytest.approx(spread.var(), rel=1e-5)
+
+
+def test_a_constant_column_with_full_covariance():
+    x = np.column_stack([Y, np.full(100, 3.0)])
+    fit = hl.fit(x, 2, "multivariate-gaussian")
+    assert_array_equal(hl.viterbi(fit.model, x).states, np.repeat([0, 1, 0, 1], 25))
+    assert_allclose(fit.model.emissions.covariances[:, 0, 0], [0.889, 0.951], atol=5e-4)
+    assert list(fit.floored_states) == [0, 1]
+
+
 @pytest.mark.parametrize("options", [{"max_iter": 0}, {"max_iter": 2}, {"max_iter": 3, "tol": None}])
 def test_stopping_at_max_iter_is_not_convergence(engine, options):
     fit = hl.baum_welch(M, [0, 2, 2, 1, 0, 0, 1, 2], backend=engine, **options)
@@ -205,15 +281,15 @@ def test_stopping_at_max_iter_is_not_convergence(engine, options):
 @pytest.mark.parametrize(
     ("family", "bad"),
     [("categorical", value) for value in (-1, 2, 3, 1.5, np.inf)]
-    + [(family, value) for family in ("gaussian", "diagonal", "full", "poisson") for value in (np.inf, -np.inf)]
-    + [("poisson", -1), ("poisson", 1.5)],
+    + [(family, value) for family in list(APART)[1:] for value in (np.inf, -np.inf)]
+    + [(family, value) for family in ("poisson", "multinomial", "bernoulli", "product") for value in (-1, 1.5)],
 )
 def test_a_bad_observation_is_named(engine, family, bad):
     emissions, steps, _ = APART[family]
     x = steps[[0, 1, 0, 1]].astype(type(bad))
     x[3] = bad
     for call in entry_points(engine):
-        with pytest.raises(hl.HMMError, match=f"sequence 1, step 1: .*{bad}"):
+        with pytest.raises(hl.HMMError, match=f"sequence 1, step 1.*{bad}"):
             call(hl.HMM(*CHAIN, emissions), x, lengths=[2, 2])
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from hmmlab.inference.asking import checked
 from hmmlab.referee import demo
 from hmmlab.referee.comparing import DEFAULT_BACKENDS
 from hmmlab.referee.report.findings import Findings
-from hmmlab.referee.report.measuring import Subject, measure
+from hmmlab.referee.report.measuring import EM_STEPS, STEPS, Subject, measure
 from hmmlab.referee.report.page import PAGE, write_report
 
 ROWS = "rows.jsonl"
@@ -42,11 +43,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         f"(default: those of {', '.join(DEFAULT_BACKENDS)} that can)",
     )
     add("--updates", type=at_least(1), default=20, metavar="N", help="EM updates to follow (default: %(default)s)")
-    add("--steps", type=at_least(1), metavar="N", help="judge and time on the first N steps (default: what is quick)")
+    limit: dict[str, Any] = {"type": at_least(1), "metavar": "N"}
+    add("--steps", **limit, help=f"judge the first N steps (default: {STEPS:,}, fewer with many states)")
+    add("--em-steps", **limit, help=f"follow EM and take times on the first N (default: {EM_STEPS:,}, likewise)")
     add("--timeout", type=at_least(1), default=120, metavar="SECONDS", help="for one call of a peer (default: 120)")
     add("--figures", choices=("png", "svg", "pdf"), default="png", help="the format of the figure files")
     add("--redraw", action="store_true", help="run nothing, and draw the report again from the rows in DIR")
-    add_model_options(parser.add_argument_group("fitting DATA when there is no MODEL"), states=2)
+    add_model_options(parser.add_argument_group("fitting DATA when there is no MODEL (2 states by default)"))
     add_data_options(parser)
 
 
@@ -79,15 +82,18 @@ def _measure(arguments: argparse.Namespace, folder: Path) -> None:
     subject = _subject(arguments)
     folder.mkdir(parents=True, exist_ok=True)
     check_outputs([str(folder / ROWS), str(folder / PAGE)], [arguments.model, arguments.data])
-    write_rows(measure(subject, arguments.backend, arguments.updates, arguments.steps, arguments.timeout), folder / ROWS)
+    settings = arguments.backend, arguments.updates, arguments.steps, arguments.em_steps, arguments.timeout
+    write_rows(measure(subject, *settings), folder / ROWS)
 
 
 def _subject(arguments: argparse.Namespace) -> Subject:
     first, second = arguments.model, arguments.data
+    if first is not None and second is None and Path(first).suffix.lower() != ".json":
+        return _fitted_first(first, arguments)
+    if arguments.states or arguments.family:
+        raise hl.HMMError("--states and --family are for fitting DATA given alone")
     if first is None:
         return _built_in(arguments.updates)
-    if second is None and Path(first).suffix.lower() != ".json":
-        return _fitted_first(first, arguments)
     model, about = hl.load(first), {"model": first, "start": "that model"}
     if second is None:
         x = hl.sample(model, SAMPLED_STEPS, seed=arguments.seed).observations
@@ -106,7 +112,7 @@ def _built_in(updates: int) -> Subject:
 
 
 def _fitted_first(path: str, arguments: argparse.Namespace) -> Subject:
-    data = read_data(path, arguments)
+    data, arguments.states = read_data(path, arguments), arguments.states or 2
     model = fitted(data, arguments).model
     # From the optimum itself, EM would have nothing left to show.
     uniform = np.full((model.n_states, model.n_states), 1 / model.n_states)

@@ -6,10 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import NullLocator
 
 from hmmlab import plot
+from hmmlab.arrays import Array
 from hmmlab.formats.model_file import from_record
+from hmmlab.model.emissions.categorical import Categorical
+from hmmlab.model.emissions.product import Product
 from hmmlab.model.sequences import Sequences
 from hmmlab.plot.style import backend_style, literal
 from hmmlab.referee.report.findings import Findings
@@ -17,7 +20,7 @@ from hmmlab.referee.verdicts import AGREES, WRONG
 
 WIDTH = 8.0
 DRAWN_COLUMNS = 3
-UNITS = {"log-likelihood": "nats", "posteriors": "probability", "viterbi": "nats", "em": "parameters"}
+UNITS = {"log-likelihood": "nats", "posteriors": "probability", "viterbi": "nats", "em": "probability, nats"}
 
 
 def errors(found: Findings, figure: Figure) -> str:
@@ -45,6 +48,9 @@ def states(found: Findings, figure: Figure) -> str:
     model, every = from_record(found.overview["model"]), row["every"]
     data = Sequences(np.array(row["values"], row["dtype"]), np.array(row["offsets"]))
     width = data.values[0].size
+    x, lengths = (
+        (_labelled(model.emissions, data), data.lengths) if isinstance(model.emissions, Product) else (data, None)
+    )
     names = row["columns"] if len(row["columns"]) == width else [None] * width
     times = np.array(row["dates"], "datetime64") if row["dates"] else every * np.arange(len(data.values))
     shown = min(width, DRAWN_COLUMNS)
@@ -53,7 +59,9 @@ def states(found: Findings, figure: Figure) -> str:
     for column, ax in enumerate(axes):
         shares = np.array(row["posteriors"]) if row["posteriors"] and column == 0 else False
         options = {"column": column, "times": times, "ylabel": names[column], "legend": column == 0}
-        plot.states(model, data, np.array(row["states"]), posteriors=shares, ax=ax, **options)
+        plot.states(model, x, np.array(row["states"]), lengths=lengths, posteriors=shares, ax=ax, **options)
+        if not row["dates"]:
+            ax.xaxis.set_major_formatter("{x:,.10g}")
         ax.set_xlabel("" if column < shown - 1 else "date" if row["dates"] else "step")
     return (
         "The data, coloured by the Viterbi path that native finds."
@@ -62,18 +70,28 @@ def states(found: Findings, figure: Figure) -> str:
     )
 
 
+def _labelled(product: Product, data: Sequences) -> Array:
+    """The columns of a product with symbols in place of their codes."""
+    table = data.values.astype(object)
+    for column, part in enumerate(part for part in product.parts for _ in range(part.n_features)):
+        if isinstance(part, Categorical):
+            symbols = np.array([*(part.symbols or range(part.alphabet.size)), None], object)
+            table[:, column] = symbols[data.values[:, column].astype(int)]
+    return table
+
+
 def convergence(found: Findings, figure: Figure) -> str:
     if not found.histories:
         return _nothing(figure, "No EM update could be judged.")
     figure.set_size_inches(WIDTH, 3.2)
-    left, right = figure.subplots(1, 2, sharey=True)
+    left, right = figure.subplots(1, 2)
     plot.convergence(found.histories, ax=left)
     pace = {name: found.seconds(name, "em") for name, history in found.histories.items() if len(history) > 1}
     if later := {name: found.histories[name][1:] for name, seconds in pace.items() if seconds}:
         seconds = {name: np.arange(1, len(history) + 1) * (pace[name] or 0) for name, history in later.items()}
         plot.convergence(later, seconds=seconds, legend=False, ax=right)
         right.set_xscale("log")
-    right.set(xlabel="time (s)", ylabel="")
+    right.set(xlabel="time (s)", ylabel="log-likelihood (nats)")
     return (
         f"Each backend's own updates from the same start, on {found.steps['em']:,} steps. "
         "Time is the number of updates times the median time of one."
@@ -82,21 +100,22 @@ def convergence(found: Findings, figure: Figure) -> str:
 
 def runtime(found: Findings, figure: Figure) -> str:
     for quantity, ax in _panels(found, figure, found.backends).items():
-        medians = []
         for y, name in enumerate(found.backends):
             verdict, row = found.verdicts[name, quantity]["verdict"], found.timings.get((name, quantity), {})
             if "median" not in row:
                 _say(ax, y, "not timed" if row else verdict)
                 continue
-            medians.append(median := 1000 * row["median"])
+            median = 1000 * row["median"]
             ax.hlines(y, 1000 * row["low"], 1000 * row["high"], color=_mark(name)["color"])
             ax.plot(median, y, **_mark(name))
             _label(ax, median, y, f"{float(f'{median:.2g}'):,g}" + ", wrong" * (verdict == WRONG))
-        _log_axis(ax, medians)
+        _log_axis(ax, [1000 * row["median"] for row in found.timings.values() if "median" in row])
         ax.set(title="one EM update" if quantity == "em" else found.title(quantity), xlabel="time (ms)")
     return (
         f"Median and quartiles of repeated calls on {found.steps['em']:,} steps, "
         "without imports, compilation or the conversion of a peer's inputs."
+        + " hmmlearn is in its default log mode; --backend hmmlearn-scaling times its faster one."
+        * (("hmmlearn", "posteriors") in found.timings and "hmmlearn-scaling" not in found.backends)
     )
 
 
@@ -121,7 +140,8 @@ def _log_axis(ax: Axes, values: list[float]) -> None:
     margin = max(0.2 * (high - low), 0.6)
     ax.set_xscale("log")
     ax.set_xlim(10 ** max(low - margin, -320), 10 ** min(high + margin, 308))
-    ax.xaxis.set_major_locator(LogLocator(numticks=4))
+    first, last = np.ceil(max(low - margin, -320)), np.floor(min(high + margin, 308))
+    ax.set_xticks(10 ** np.arange(first, last + 1, (last - first) // 3 + 1))
     ax.xaxis.set_minor_locator(NullLocator())
 
 

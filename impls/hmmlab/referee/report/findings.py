@@ -13,10 +13,12 @@ class Findings:
         for row in rows:
             kinds[row["kind"]].append({name: value for name, value in row.items() if name != "kind"})
         self.overview = kinds["overview"][0]
+        self.log_likelihood = float(self.overview["log_likelihood"])
         self.verdicts = {(row["backend"], row["quantity"]): row for row in kinds["verdict"]}
         self.timings = {(row["backend"], row["quantity"]): row for row in kinds["timing"]}
         self.histories = {row["backend"]: row["values"] for row in kinds["history"] if row["values"]}
         self.decoded = next(iter(kinds["decoded"]), None)
+        self.script = next((row["script"] for row in kinds["reproduction"]), None)
         self.backends = list(dict.fromkeys(backend for backend, _ in self.verdicts))
         self.steps = {quantity: row["steps"] for (_, quantity), row in self.verdicts.items()}
 
@@ -27,11 +29,11 @@ class Findings:
         return {"viterbi": "Viterbi path", "em": f"{self.overview['updates']} EM updates"}.get(quantity, quantity)
 
     def facts(self) -> dict[str, str]:
-        about, score = self.overview["about"], self.overview["log_likelihood"]
+        about = self.overview["about"]
         several = f" in {self.overview['sequences']:,} sequences" * (self.overview["sequences"] > 1)
         return {
             "Data": f"{about['data']}, {self.overview['steps']:,} steps{several}",
-            "Model": f"{about['model']}; log-likelihood {'-inf' if score is None else format(score, '.6f')}",
+            "Model": f"{about['model']}; log-likelihood {self.log_likelihood:.6f}",
             "EM from": about["start"],
         }
 
@@ -63,18 +65,24 @@ class Findings:
             if "failure" in row:
                 reasons[backend, f"not timed: {row['failure']}"].append(quantity)
         notes = [f"{name}, {', '.join(where)}: {why}" if name else why for (name, why), where in reasons.items()]
-        if cut := [f"{self.title(name)} on {n:,}" for name, n in self.steps.items() if n < self.overview["steps"]]:
-            notes.append(f"Judged on the first steps only (--steps sets how many): {'; '.join(cut)}.")
+        if self.steps["em"] < self.steps["posteriors"]:
+            notes.append(f"EM was followed on the first {self.steps['em']:,} steps; --em-steps sets how many.")
         return notes
+
+    def summary(self) -> str:
+        judged, steps = self.steps["posteriors"], self.overview["steps"]
+        cut = f" Only the first {judged:,} of {steps:,} steps were judged; --steps sets how many."
+        return str(self.overview["summary"]) + cut * (judged < steps)
 
     def text(self) -> str:
         facts = "\n".join(f"{name + ':':9}{printable(fact)}" for name, fact in self.facts().items())
         notes = "\n".join(map(printable, self.notes()))
-        parts = [facts, self.verdict_table("simple"), self.time_table("simple"), notes, self.overview["summary"]]
+        parts = [facts, self.verdict_table("simple"), self.time_table("simple"), notes, self.summary()]
         return "\n\n".join(filter(None, parts))
 
     def record(self) -> Row:
         """What `--json` prints."""
         overview = {name: value for name, value in self.overview.items() if name != "model"}
         lists = {"rows": list(self.verdicts.values()), "timings": list(self.timings.values())}
-        return overview | lists | {"histories": self.histories, "notes": self.notes()}
+        words = {"summary": self.summary(), "notes": self.notes(), "reproduction": self.script}
+        return overview | lists | words | {"log_likelihood": self.log_likelihood, "histories": self.histories}

@@ -17,15 +17,15 @@ from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
 from hmmlab.referee.comparing import compare, entered
 from hmmlab.referee.comparison import Comparison
-from hmmlab.referee.isolated import Crashed, TimedOut
 from hmmlab.referee.timing import time_operation
 from hmmlab.referee.truth import QUANTITIES
-from hmmlab.referee.verdicts import REFERENCE, WRONG
+from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, WRONG, Verdict
 from hmmlab.threads import get_threads
 
-STEP_LIMITS = {"log-likelihood": 1_000_000, "posteriors": 100_000, "viterbi": 100_000, "em": 5_000}
+STEPS, EM_STEPS = 200_000, 5_000
 """The reference and pomegranate loop over time in Python. With few states, they take seconds on this many steps."""
 FEWEST_STEPS = 50
+SHRINKING_SECONDS = 5
 DRAWN_STEPS, DRAWN_VALUES, HELD_POSTERIORS = 20_000, 400_000, 50_000_000
 
 
@@ -44,28 +44,46 @@ class Subject:
 
 
 def measure(
-    subject: Subject, backends: Sequence[str] | None, updates: int, steps: int | None, timeout: float
+    subject: Subject,
+    backends: Sequence[str] | None,
+    updates: int,
+    steps: int | None,
+    em_steps: int | None,
+    timeout: float,
 ) -> list[Row]:
-    """`steps` is the most that any quantity is judged on; None takes `STEP_LIMITS`, less for many states."""
+    """EM is judged, and everything is timed, on the first `em_steps`; the rest is judged on the first `steps`."""
     model, data = subject.model, subject.data
-    dearer = 1 + model.n_states**2 / 500
-    parts = {
-        quantity: prefix(model, data, steps or max(int(limit / dearer), FEWEST_STEPS))
-        for quantity, limit in STEP_LIMITS.items()
-    }
-    models = dict.fromkeys(QUANTITIES, model) | {"em": subject.start}
-    results = [
-        compare(models[name], parts[name], backends=backends, quantities=name, updates=updates, timeout=timeout)
-        for name in tqdm(QUANTITIES, "comparing", leave=False, disable=None)
-    ]
-    whole = replace(results[0], rows=[row for result in results for row in result.rows])
-    score = log_likelihood(model, data)
+    dearer = max(1, model.n_states**2 / 250)
+    part = prefix(model, data, steps or max(int(STEPS / dearer), FEWEST_STEPS))
+    em_part = prefix(model, part, em_steps or max(int(EM_STEPS / dearer), FEWEST_STEPS))
+    questions = (model, part, QUANTITIES[:-1]), (subject.start, em_part, QUANTITIES[-1:])
+    inference, learning = (
+        compare(start, x, backends=backends, quantities=asked, updates=updates, timeout=timeout)
+        for start, x, asked in tqdm(questions, "comparing", leave=False, disable=None)
+    )
+    whole, score = _joined(inference, learning), log_likelihood(model, data)
     rows = [_overview(subject, whole, score, updates)]
-    rows += [{"kind": "verdict", "steps": len(parts[row.quantity].values)} | row.record() for row in whole]
-    for name, history in results[-1].histories.items():
+    for row in whole:
+        rows.append(
+            {"kind": "verdict", "steps": len((em_part if row.quantity == "em" else part).values)} | row.record()
+        )
+    for name, history in learning.histories.items():
         rows.append({"kind": "history", "backend": name, "values": history[np.isfinite(history).cumprod() > 0]})
-    rows += _timings(whole, models, parts["em"], timeout)
+    rows += _timings(whole, subject, em_part, timeout)
+    if failed := [result for result in (inference, learning) if any(row.failed for row in result)]:
+        rows.append({"kind": "reproduction", "script": failed[0].reproduction(seconds=SHRINKING_SECONDS)})
     return rows + ([_decoded(subject)] if score > -np.inf else [])
+
+
+def _joined(first: Comparison, second: Comparison) -> Comparison:
+    """A row for every backend and quantity, even if only one part of the data was short enough to enumerate."""
+    given = {(row.backend, row.quantity): row for row in [*first, *second]}
+    rows = [
+        given.get((backend, quantity), Verdict(NOT_JUDGED, backend=backend, quantity=quantity))
+        for backend in dict.fromkeys(backend for backend, _ in given)
+        for quantity in QUANTITIES
+    ]
+    return replace(first, rows=rows, reference=" and ".join(dict.fromkeys([first.reference, second.reference])))
 
 
 def prefix(model: HMM, data: Sequences, limit: int) -> Sequences:
@@ -85,7 +103,7 @@ def _overview(subject: Subject, result: Comparison, score: float, updates: int) 
         "compared": result.compared,
         "reference": result.reference,
         "summary": result.summary,
-        "log_likelihood": score if np.isfinite(score) else None,
+        "log_likelihood": score if np.isfinite(score) else "-inf",
         "steps": len(subject.data.values),
         "sequences": len(subject.data),
         "updates": updates,
@@ -96,13 +114,14 @@ def _overview(subject: Subject, result: Comparison, score: float, updates: int) 
     }
 
 
-def _timings(result: Comparison, models: dict[str, HMM], data: Sequences, timeout: float) -> Iterator[Row]:
+def _timings(result: Comparison, subject: Subject, data: Sequences, timeout: float) -> Iterator[Row]:
     answered = [row for row in result if row.right or row.verdict in (REFERENCE, WRONG)]
     for row in tqdm(answered, "timing", leave=False, disable=None):
+        model = subject.start if row.quantity == "em" else subject.model
         with entered(row.backend, timeout) as contestant:
             try:
-                times = contestant.call(_time, row.quantity, models[row.quantity], data)
-            except (ValueError, RuntimeError, Crashed, TimedOut) as error:
+                times = contestant.call(_time, row.quantity, model, data)
+            except Exception as error:  # A peer may raise anything on other data than it was judged on.
                 times = {"failure": str(error)}
         yield {"kind": "timing", "backend": row.backend, "quantity": row.quantity, "steps": len(data.values)} | times
 
