@@ -1,5 +1,6 @@
 """Fits on a real Dask cluster of two worker processes, on loopback."""
 
+import json
 import logging
 import os
 import pickle
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 import hmmlab as hl
+from hmmlab.cli import main
 from sharded_examples import assert_same_fit, problem, saved, watched_problem
 
 distributed = pytest.importorskip("distributed")
@@ -20,7 +22,7 @@ dask = pytest.importorskip("dask")
 from dask import array as da  # noqa: E402
 from dask import bag  # noqa: E402
 
-from hmmlab.sharding.cluster import dealt, whole  # noqa: E402
+from hmmlab.sharding.cluster import dealt, sent  # noqa: E402
 
 FEW = {"max_iter": 4, "tol": None}
 
@@ -91,7 +93,7 @@ def test_a_fit_from_scratch_equals_the_local_one(client, in_files, tmp_path):
 
 
 def test_restarts_spread_over_the_workers_from_the_one_that_has_the_sample(client):
-    sample = whole(client, np.arange(3))
+    sample = sent(client, [np.arange(3)])
     items, pids = zip(*sample.spread(lambda shard, item: (shard.sum() + item, os.getpid()), range(5)))
     assert items == (3, 4, 5, 6, 7)
     assert set(pids) == set(client.run(os.getpid).values())
@@ -195,6 +197,31 @@ def test_a_sequence_keeps_its_number_when_others_have_no_weight(client):
         hl.baum_welch(model, x, weights=np.arange(12) % 2, client=client)
     with pytest.raises(hl.HMMError, match="weight above 0"):
         hl.baum_welch(model, x, weights=np.zeros(12), client=client)
+
+
+def test_a_worker_that_goes_just_before_data_are_sent_changes_nothing(client, monkeypatch):
+    listed = iter([{"tcp://127.0.0.1:0": 2}] * 2)  # The scheduler knows no such worker.
+    monkeypatch.setattr(client, "nthreads", lambda real=client.nthreads: next(listed, None) or real())
+    assert hl.log_likelihood(*problem(), client=client) == pytest.approx(hl.log_likelihood(*problem()), rel=1e-12)
+
+
+def test_sources_reach_load_as_they_were_given(client):
+    model, x = problem()
+    shards = hl.Shards([(0, 5), [5, 7], {7: "first", 12: "stop"}], lambda ends: x[slice(*ends)])
+    assert hl.log_likelihood(model, shards, client=client) == pytest.approx(hl.log_likelihood(model, x), rel=1e-12)
+
+
+def test_the_command_line_fits_and_scores_on_a_scheduler(client, tmp_path, monkeypatch, capsys):
+    def run(line):
+        assert main([*line.split(), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)["log_likelihood"]
+
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", [item[:20, None] for item in problem("gaussian")[1]])
+    for line in "fit x.npy --states 2 --restarts 2 --out model.json", "score model.json x.npy":
+        local, before = run(line), tasks_done(client)
+        assert run(f"{line} --scheduler {client.scheduler.address}") == pytest.approx(local, rel=1e-10)
+        assert all(count > before[worker] for worker, count in tasks_done(client).items())
 
 
 def test_a_missing_file_is_named(client, tmp_path):

@@ -1,12 +1,13 @@
 """Shards that stay on Dask workers. Dask schedules the tasks, and runs again those of a worker that dies."""
 
+import contextlib
 import ctypes
 import itertools
 import logging
 import math
 import os
 import platform
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from functools import cache, partial
@@ -31,13 +32,13 @@ RETRIES = 5
 
 
 class Cluster(Store):
-    """`place(n, address)` puts shard n on a worker; `locate(n, error)` turns that shard's error into the user's."""
+    """`place(numbers, address)` puts shards on a worker; `locate(number, error)` turns one's error into the user's."""
 
     def __init__(
         self,
         client: Any,
         names: list[str],
-        place: Callable[[int, str], Future],
+        place: Callable[[list[int], str], list[Future]],
         locate: Callable[[int, HMMError], HMMError] = lambda _, error: error,
     ) -> None:
         self.client, self.names, self.place, self.locate = client, names, place, locate
@@ -59,8 +60,8 @@ class Cluster(Store):
         return total
 
     def pooled(self, function: Callable[..., T], per_shard: Sequence[Any], join: Callable[[list[T]], Any]) -> Store:
-        def place(_: int, worker: str) -> Future:
-            return _submit(self.client, worker, join, self._submitted(function, per_shard))
+        def place(_: list[int], worker: str) -> list[Future]:
+            return [self.client.submit(join, self._submitted(function, per_shard), **_at(worker))]
 
         return Cluster(self.client, ["a sample of x"], place)
 
@@ -72,16 +73,20 @@ class Cluster(Store):
         def submit() -> list[Future]:
             # Left alone, Dask would queue them all at the one worker that has the shard.
             (shard,), homes = self._shards(), dealt([""] * count, _workers(self.client))
-            return [_submit(self.client, home, hmmlab_task, task, shard) for home, task in zip(homes, tasks)]
+            return [self.client.submit(hmmlab_task, task, shard, **_at(home)) for home, task in zip(homes, tasks)]
 
         shares = self._fetched(submit)
         return [shares[n % count][n // count] for n in range(len(items))]
 
     def _shards(self) -> list[Future]:
         """Place the shards that have no worker yet, have lost theirs, or should move to one that has joined."""
+        due = defaultdict(list)
         for number, home in enumerate(dealt(self.homes, _workers(self.client))):
             if home != self.homes[number] or self.futures[number].cancelled():
-                self.futures[number], self.homes[number] = self.place(number, home), home
+                due[home].append(number)
+        for home, numbers in due.items():
+            for number, future in zip(numbers, self.place(numbers, home)):
+                self.futures[number], self.homes[number] = future, home
         return self.futures
 
     def _submitted(self, function: Callable[..., Any], *per_shard: Sequence[Any]) -> list[Future]:
@@ -114,23 +119,34 @@ def scattered(client: Any, data: Sequences) -> Cluster:
     count, middles = sum(_workers(client).values()), (data.offsets[:-1] + data.offsets[1:]) / 2
     cuts = np.unique(np.searchsorted(middles, np.linspace(0, data.offsets[-1], count + 1))).tolist()
     parts = [Part.of(data, slice(*ends)) for ends in itertools.pairwise(cuts)]
-    return Cluster(client, ["x"] * len(parts), lambda number, worker: _send(client, worker, parts[number]))
+    return sent(client, parts)
 
 
-def whole(client: Any, x: Any) -> Cluster:
-    """`x` as it is, in one shard."""
-    return Cluster(client, ["x"], lambda _, worker: _send(client, worker, x))
+def sent(client: Any, shards: list[Any]) -> Cluster:
+    """Shards that the client holds, and so can send again."""
+
+    def place(numbers: list[int], worker: str) -> list[Future]:
+        send = partial(client.scatter, [shards[number] for number in numbers], hash=False)
+        try:
+            with contextlib.suppress(TimeoutError):  # It is short of memory, or about to leave: any other will do.
+                return list(send(workers=[worker], timeout=1))
+            return list(send())
+        except (OSError, KeyError) as error:  # KeyError is how the scheduler says that the worker has gone.
+            raise CancelledError(f"data could not be sent to {worker}") from error
+
+    return Cluster(client, ["x"] * len(shards), place)
 
 
 def loaded(client: Any, shards: Shards, prepare: Callable[[Any], Any]) -> Cluster:
     """`shards`, each loaded and prepared by the worker that keeps it."""
+    load = partial(load_shard, shards.load, prepare)
 
-    def place(number: int, worker: str) -> Future:
-        source, name, load = shards.sources[number], shards.names[number], partial(load_shard, shards.load, prepare)
-        if is_lazy(source):
-            computed = client.compute(source, workers=[worker], allow_other_workers=True)
-            return _submit(client, worker, hmmlab_load, Task(load, number, name), computed)
-        return _submit(client, worker, partial(hmmlab_load, Task(load, number, name), source))
+    def place(numbers: list[int], worker: str) -> list[Future]:
+        tasks, sources = [Task(load, n, shards.names[n]) for n in numbers], [shards.sources[n] for n in numbers]
+        if is_lazy(sources[0]):
+            inputs = client.compute(sources, workers=[worker], allow_other_workers=True)
+            return list(client.map(hmmlab_load, tasks, inputs, **_at(worker)))
+        return list(client.map(hmmlab_load, tasks, sources, **_at(worker)))
 
     return Cluster(client, shards.names, place, partial(shards.located, store=partial(loaded, client)))
 
@@ -185,12 +201,6 @@ def _workers(client: Any) -> dict[str, int]:
     return dict(workers)
 
 
-def _submit(client: Any, worker: str, function: Callable[..., Any], *arguments: Any) -> Future:
-    return client.submit(function, *arguments, workers=[worker], allow_other_workers=True, pure=False)
-
-
-def _send(client: Any, worker: str, shard: Any) -> Future:
-    try:
-        return client.scatter([shard], workers=[worker], hash=False, timeout=1)[0]
-    except OSError as error:
-        raise CancelledError(f"worker {worker} was lost while it received data") from error
+def _at(worker: str) -> dict[str, Any]:
+    """Keywords that send a task to `worker`, or to any other if that one is lost or busy."""
+    return {"workers": [worker], "allow_other_workers": True, "pure": False}

@@ -100,4 +100,4 @@ def side_by_side(
     from hmmlab.sharding import cluster
 
     cluster.require_client(client)
-    return cluster.whole(client, x).spread(functools.partial(function, **options), items)
+    return cluster.sent(client, [x]).spread(functools.partial(function, **options), items)
