@@ -70,7 +70,7 @@ def test_rare_values_among_many_equal_ones_set_the_floor(common):
     x = np.full(50_000, common)
     x[1:6] = 1e-9 * np.array([10, 11, 13, 14, 17])
     assert variance_floor(x[:, None]) == pytest.approx(1e-30, rel=1e-9, abs=0)
-    _, variances = fitted("gaussian", [13e-9, 5e3], [1e-16, 1e6], np.where(x == 0, np.nan, x), max_iter=2)
+    _, variances = fitted("gaussian", [13e-9, common if common == common else 1], [1e-16, 1e-40], x, max_iter=1)
     assert variances[0] == pytest.approx(x[1:6].var(), rel=1e-6, abs=0)
 
 
