@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import math
+import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -69,6 +70,14 @@ def test_score_from_a_file_standard_input_and_npy(hmmlab):
     assert float(hmmlab("score levels.json x.csv").out) == expected
     for source in ("x.csv", "x.npy", "packed"):
         assert hmmlab("score levels.json - --json", stdin=source).json["log_likelihood"] == expected
+
+
+def test_the_model_may_come_through_a_pipe(hmmlab):
+    source, sink = os.pipe()
+    with open(sink, "wb") as file:
+        file.write(Path("levels.json").read_bytes())
+    with open(source):
+        assert float(hmmlab(f"score /dev/fd/{source} x.csv").out) == pytest.approx(exact(hl.log_likelihood))
 
 
 def test_impossible_data_score_minus_infinity_in_strict_json(hmmlab):

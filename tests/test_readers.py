@@ -8,7 +8,7 @@ import lzma
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hmmlab as hl
@@ -160,6 +160,10 @@ def test_dates_that_run_backwards_are_pointed_out(read):
     assert read("day,x\n2024-01-02,1\n2024-01-03,5\n", columns=["x"]).notes == []
 
 
+def test_a_blank_line_in_a_single_column_is_pointed_out(read):
+    assert read("x\n1.5\n\n2\n").notes == ["blank cells, the first on line 3, count as missing steps"]
+
+
 def test_labels_that_look_alike_are_pointed_out(read):
     data = read("weed\nDry\nDamp\nDRY\nDry\n", columns=["weed"])
     assert data.values.tolist() == ["Dry", "Damp", "DRY", "Dry"]
@@ -226,6 +230,7 @@ def test_npy(read):
     [
         ("x.csv", "\n", {}, "x.csv is empty"),
         ("x.csv", "x\n1.5%\n2.5%\n", {}, "line 2: '1.5%' in column 'x' is not a number"),
+        ("x.csv", "year,x\n-,-\n", {"columns": ["x"]}, "no rows of data"),
         ("x.csv", "a,b\n", {}, "no rows of data"),
         ("x.csv", CLEAN, {"columns": ["depth"]}, "no column 'depth'; its columns are 'year', 'level'"),
         ("x.csv", "Title\n\n" + CLEAN.replace("-3.75", "low"), {}, "line 5: 'low' in column 'level' is not a number"),
@@ -264,6 +269,22 @@ def test_bad_files_are_refused_with_the_place_and_cause(read, name, content, req
         read(content, name, **request_)
     assert str(caught.value).startswith(name)
     assert message in str(caught.value)
+
+
+@settings(max_examples=150)
+@given(
+    pieces=st.lists(st.sampled_from([*'0,,;\t\n\n "x#->A', "2.5", "NA", "(m)", "2020-01-01"]), max_size=14),
+    name=st.sampled_from(["x.csv", "x.txt", "x.fa"]),
+    request_=st.sampled_from([{}, NUMBERS, WEATHER, {"columns": ["x"]}, {"sequence_column": "1"}, {"header_line": 2}]),
+)
+def test_any_text_gives_data_or_a_message(read, pieces, name, request_):
+    try:
+        data = read("".join(pieces), name, **request_)
+    except hl.HMMError as error:
+        assert name in str(error)
+    else:
+        assert data.lengths.min() > 0
+        assert data.lengths.sum() == len(data.values)
 
 
 def test_the_size_limit_holds_for_what_is_unpacked(read, monkeypatch):

@@ -39,10 +39,10 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_data(
-    path: str, arguments: argparse.Namespace, model: HMM | None = None, model_path: str | None = None
+    path: str, arguments: argparse.Namespace, model: HMM | None = None, source: dict[str, Any] | None = None
 ) -> Data:
     """Read what `model` needs, as it was read for its fit. With no model, read what `--family` needs."""
-    source = fitted_on(model_path) if model_path else {}
+    source = source or {}
     request = Request(
         columns=arguments.column or (),
         sequence_column=arguments.sequence_column,
@@ -86,9 +86,9 @@ def model_record(model: HMM, data: Data, arguments: argparse.Namespace) -> dict[
     return head | {"source": {name: value for name, value in source.items() if value}} | model_file.to_record(model)
 
 
-def fitted_on(model_path: str) -> dict[str, Any]:
-    """The `source` of `model_record`, which is empty for a model saved from Python."""
-    source = model_file.read_json(model_path, model_file.FORMAT, model_file.VERSION).get("source", {})
+def load_model(model_path: str) -> tuple[HMM, dict[str, Any]]:
+    """With the `source` of `model_record`, which is empty for a model saved from Python."""
+    model, source = model_file.load_with_source(model_path)
     types = {"format": str, "columns": list, "sequence_column": str, "one_sequence": bool}
     if not (
         isinstance(source, dict)
@@ -96,7 +96,7 @@ def fitted_on(model_path: str) -> dict[str, Any]:
         and all(isinstance(column, str) for column in source.get("columns", ()))
     ):
         raise HMMError(f'{model_path}: "source" is not as hmmlab fit writes it; it may be deleted')
-    return source
+    return model, source
 
 
 def described(data: Data) -> str:

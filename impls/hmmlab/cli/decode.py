@@ -4,7 +4,7 @@ import argparse
 import sys
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, read_data, report_guess
+from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_guess
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, output, print_json, suffix
 from hmmlab.errors import HMMError
 from hmmlab.formats.data import Data
@@ -43,8 +43,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.out, arguments.plot], [arguments.model, arguments.data])
-    model = hl.load(arguments.model)
-    data = read_data(arguments.data, arguments, model, arguments.model)
+    model, source = load_model(arguments.model)
+    data = read_data(arguments.data, arguments, model, source)
     layout = _layout(arguments, data)
     with data.located():
         steps = data.checked(model)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, add_data_options, described, model_record, read_data, report_guess
+from hmmlab.cli.data import DATA_HELP, add_data_options, described, load_model, model_record, read_data, report_guess
 from hmmlab.cli.options import add_scheduler_option, at_least, cluster
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, print_json
 from hmmlab.display import printable
@@ -96,8 +96,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.components and not any("mixture" in name for name in arguments.family or ()):
         raise HMMError("--components needs a mixture, such as --family gaussian-mixture")
     check_outputs([arguments.out, arguments.plot, arguments.checkpoint], [arguments.data, arguments.start])
-    start = hl.load(arguments.start) if arguments.start else None
-    data = read_data(arguments.data, arguments, start, arguments.start)
+    start, source = load_model(arguments.start) if arguments.start else (None, None)
+    data = read_data(arguments.data, arguments, start, source)
     way = _GIVEN if start else _COUNTING if _all_known(data, arguments.states) else _SCRATCH
     for option in sorted(set().union(*_TAKES.values()) - _TAKES[way]):
         if getattr(arguments, option) is not None:

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import hmmlab as hl
-from hmmlab.cli.data import MODEL_HELP, fitted_on
+from hmmlab.cli.data import MODEL_HELP, load_model
 from hmmlab.cli.options import at_least
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, output, print_json, suffix
 from hmmlab.errors import HMMError
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.out, arguments.plot], [arguments.model])
-    model = hl.load(arguments.model)
+    model, source = load_model(arguments.model)
     if arguments.sequences * (arguments.length if model.end is None else 1) > MAX_STEPS:
         raise HMMError(f"--length times --sequences is above {MAX_STEPS:,} steps, the limit for one run")
     rng = np.random.default_rng(arguments.seed)
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         values=model.emissions.sample(states, rng),
         lengths=np.array([len(path) for path in paths]),
         place=lambda step: f"step {step}",
-        columns=_column_names(arguments.model, model.emissions.n_features),
+        columns=_column_names(source.get("columns", []), model.emissions.n_features),
     )
     if arguments.out not in (None, "-") or not arguments.json:
         with output(arguments.out) as file:
@@ -65,8 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _column_names(model_path: str, count: int) -> list[str]:
-    names: list[str] = fitted_on(model_path).get("columns", [])
+def _column_names(names: list[str], count: int) -> list[str]:
     if len(names) == count and not all(map(str.isdecimal, names)):
         return names
     return ["x"] if count == 1 else [f"x{n + 1}" for n in range(count)]

@@ -3,7 +3,7 @@
 import argparse
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, read_data, report_guess
+from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_guess
 from hmmlab.cli.options import add_scheduler_option, cluster
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, output, print_json
 
@@ -26,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.plot], [arguments.model, arguments.data])
-    model = hl.load(arguments.model)
-    data = read_data(arguments.data, arguments, model, arguments.model)
+    model, source = load_model(arguments.model)
+    data = read_data(arguments.data, arguments, model, source)
     with cluster(arguments.scheduler) as remote, data.located():
         scores = hl.log_likelihood(model, data.values, lengths=data.lengths, per_sequence=True, **remote)
     if arguments.plot:

@@ -38,6 +38,8 @@ def read_columns(text: str, name: str, request: Request) -> Data:
         for cell in table.cells:
             if not filled.all():
                 filled |= cell.str.contains(r"[^-\s]").to_numpy()
+        if not filled.any():
+            raise HMMError(f"{name} has no rows of data")
         table.keep(filled)
 
     columns = [_values(table, column, request.kind(n)) for n, column in enumerate(chosen)]
@@ -49,6 +51,8 @@ def read_columns(text: str, name: str, request: Request) -> Data:
         data.notes.append(f"used column{'s' * (len(chosen) > 1)} {listing(data.columns)}; --column chooses others")
     data.states = None if known is None else _known_states(table, known, request.state_names)
     data.time_column = times[-1] if times else None
+    if len(table.cells) == 1 and (blank := table.cells[0].str.strip_chars() == "").any():
+        data.notes.append(f"blank cells, the first on line {table.lines[blank.arg_true()[0]]}, count as missing steps")
     if times and _runs_backwards(_sample(table, times[-1])):
         data.notes.append(f"{shown(table.title(times[-1]))} runs backwards, but rows are taken in the file's order")
     if split is not None:
@@ -130,7 +134,7 @@ def _is_time(table: Table, column: int) -> bool:
     if len(sample) < 3 or not all(map(NUMBER.fullmatch, sample)):
         return False
     steps = pl.Series(sample).str.replace(",", ".").cast(pl.Float64, strict=False).diff().drop_nulls().to_numpy()
-    if len(steps) < 2 or not np.isfinite(steps).all():
+    if len(steps) < 2 or not (np.abs(steps) < 1e300).all():
         return False
     if _MAYBE_TIME.fullmatch(title):  # "time" may also be a response time, which does not keep rising.
         return bool((steps > 0).all() or (title != "id" and np.mean(steps > 0) >= 0.8))
