@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, read_data, report_guess
+from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_guess
 from hmmlab.cli.fit import add_model_options, fitted
 from hmmlab.cli.options import at_least
 from hmmlab.cli.output import add_json_option, check_outputs, print_json
@@ -94,11 +94,11 @@ def _subject(arguments: argparse.Namespace) -> Subject:
         raise hl.HMMError("--states and --family are for fitting DATA given alone")
     if first is None:
         return _built_in(arguments.updates)
-    model, about = hl.load(first), {"model": first, "start": "that model"}
+    (model, source), about = load_model(first), {"model": first, "start": "that model"}
     if second is None:
         x = hl.sample(model, SAMPLED_STEPS, seed=arguments.seed).observations
         return Subject(model, model, checked(model, x), about | {"data": f"sampled with seed {arguments.seed}"})
-    data = read_data(second, arguments, model, first)
+    data = read_data(second, arguments, model, source)
     subject = Subject(model, model, data.checked(model), about | {"data": data.name}, data.columns)
     report_guess(data)
     return subject

@@ -30,10 +30,15 @@ def save(model: HMM, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> HMM:
     """Read a model that `save` wrote. No code in the file is run."""
+    return load_with_source(path)[0]
+
+
+def load_with_source(path: str | os.PathLike[str]) -> tuple[HMM, Any]:
+    """With what the command line read for the fit, which is no part of the model."""
     record = read_json(path, FORMAT, VERSION)
-    record.pop("source", None)  # What the command line read, which is no part of the model.
+    source = record.pop("source", {})
     try:
-        return from_record(record)
+        return from_record(record), source
     except HMMError as error:
         raise HMMError(f"{path}: {error}") from None
 
