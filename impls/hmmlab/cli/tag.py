@@ -16,27 +16,7 @@ EXAMPLES = """examples:
   hmmlab tag evaluate tagger.json en_ewt-ud-test.conllu
   echo "You hate green bananas" | hmmlab tag apply tagger.json"""
 TAGGED = "CoNLL-U, or one word a line with its tag and a blank line after each sentence; - for standard input"
-UNIVERSAL_TAGS = set(
-    [
-        "ADJ",
-        "ADP",
-        "ADV",
-        "AUX",
-        "CCONJ",
-        "DET",
-        "INTJ",
-        "NOUN",
-        "NUM",
-        "PART",
-        "PRON",
-        "PROPN",
-        "PUNCT",
-        "SCONJ",
-        "SYM",
-        "VERB",
-        "X",
-    ]
-)
+UNIVERSAL_TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -127,10 +107,17 @@ def _tagged(path: str, arguments: argparse.Namespace, tags: Collection[str] = ()
     column = corpus.find(arguments.tag_column) if arguments.tag_column else corpus.tag_column(tags)
     if column is None:
         raise HMMError(f"{corpus.name} has no column with the tagger's tags, such as {min(tags)}; give --tag-column")
-    sentences = [list(zip(*pair)) for pair in zip(_words(corpus, arguments), corpus.column(column, "tag"))]
+    words, labels = _words(corpus, arguments), corpus.column(column, "tag")
+    if not (arguments.word_column or corpus.header) and _variety(labels) > 2 * _variety(words) + 20:
+        problem = f"column {column + 1} has far more different values than the words have, so it may not hold tags"
+        raise HMMError(f"{corpus.name}: {problem}; give --word-column and --tag-column")
     if not arguments.tag_column and not corpus.conllu and len(corpus.sample()[0]) > 2 + corpus.numbered:
         print(f"{corpus.name}: the tags are read from column {column + 1}; --tag-column sets it", file=sys.stderr)
-    return sentences
+    return [list(zip(*pair)) for pair in zip(words, labels)]
+
+
+def _variety(sentences: list[list[str]]) -> int:
+    return len({text for sentence in sentences for text in sentence})
 
 
 def _column_to_fill(corpus: Corpus, arguments: argparse.Namespace, tags: Collection[str]) -> int | None:
@@ -143,14 +130,12 @@ def _column_to_fill(corpus: Corpus, arguments: argparse.Namespace, tags: Collect
         if not 1 < (column := corpus.find(arguments.tag_column)) < len(CONLLU):
             raise HMMError(f"--tag-column must be one of {', '.join(CONLLU[2:])}")
         return column
-    if UNIVERSAL_TAGS.issuperset(tags):
+    if set(tags) <= set(UNIVERSAL_TAGS.split()):
         return CONLLU.index("upos")
     found = corpus.tag_column(tags)
     if found is not None and CONLLU[found] in ("upos", "xpos", "feats", "deprel"):
         return found
-    if all(
-        row[CONLLU.index("xpos")] == "_"
-        for row in map(corpus.cells, (corpus.lines[n] for s in corpus.sentences for n in s))
-    ):
-        return CONLLU.index("xpos")
+    xpos = CONLLU.index("xpos")
+    if all(corpus.cells(corpus.lines[n])[xpos] == "_" for sentence in corpus.sentences for n in sentence):
+        return xpos
     raise HMMError(f"{corpus.name} has no column that is free or holds such tags; give --tag-column to overwrite one")

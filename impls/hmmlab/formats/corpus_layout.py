@@ -61,10 +61,10 @@ def _find_layout(corpus: Corpus, body: list[str], least_width: int) -> None:
     corpus.numbered = width >= least_width and _numbered(rows)
     for n, line in enumerate(corpus.lines[:TITLE_LINES]):
         names = [cell.strip().lower() for cell in corpus.cells(line)]
-        if WORD_NAMES & set(names) and (TAG_NAMES & set(names) or names[0] == "id") and line[0] != "#":
-            if not names[0].isdecimal():
-                corpus.header, corpus.header_line = names, n
-                return
+        named = WORD_NAMES & set(names) and (TAG_NAMES & set(names) or names[0] == "id" or names[0].startswith("sent"))
+        if named and line[0] != "#" and not names[0].isdecimal():
+            corpus.header, corpus.header_line = names, n
+            return
     if corpus.numbered and (width == len(CONLLU) or ".conllu" in corpus.name.lower()):
         corpus.header = list(CONLLU)
         if corpus.separator != "\t":
@@ -78,7 +78,8 @@ def _word_lines(corpus: Corpus) -> Iterator[int | None]:
     place, sentence, blank = -1, "", " \t" + corpus.separator
     for n, line in enumerate(corpus.lines[first:], first):
         if not line.strip(blank):
-            yield None
+            if label is None:
+                yield None
         elif line[0] not in "#-" or not _is_note(corpus, line):
             if label is not None:
                 if (named := "".join(corpus.cells(line)[label : label + 1]) or sentence) != sentence:

@@ -33,7 +33,7 @@ def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
 
 def size_in_points(ax: Axes) -> Floats:
     """(2,): width and height."""
-    return np.asarray(ax.bbox.size * 72 / ax.figure.dpi)
+    return np.array(ax.bbox.size, float) * (72 / ax.figure.dpi)
 
 
 def state_colours(count: int) -> Floats:

@@ -1,6 +1,7 @@
 """The state diagram. States lie on a circle, and lengths are in radii of a state."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -78,7 +79,11 @@ def _nodes(ax: Axes, model: Chain, centres: Array, colours: Floats, unit: float)
         size = min(11, 1.8 * unit / np.hypot(text_width(lines), 1.2 * len(lines) + below / 9))
         for text, points, shift in ((lines, size, below / 2), (notes, note_size, -0.6 * size * len(lines))):
             if text:
-                place = {"xy": (centre.real, centre.imag), "xytext": (0, shift), "textcoords": "offset points"}
+                place: dict[str, Any] = {
+                    "xy": (centre.real, centre.imag),
+                    "xytext": (0, shift),
+                    "textcoords": "offset points",
+                }
                 ax.annotate(literal("\n".join(text)), size=points, ha="center", va="center", **place)
 
 
@@ -124,7 +129,7 @@ def _arc(source: complex, target: complex, two_way: bool) -> Array:
     """From rim to rim. Opposite arrows bend apart."""
     along, span = np.linspace(0, 1, 400), target - source
     line = source + span * along + 1j * span / abs(span) * two_way * 2.0 * along * (1 - along)
-    return line[(abs(line - source) > 1) & (abs(line - target) > 1.05)]
+    return np.asarray(line[(abs(line - source) > 1) & (abs(line - target) > 1.05)])
 
 
 def _loop(centre: complex, outward: complex) -> Array:

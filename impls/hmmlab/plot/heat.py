@@ -126,7 +126,7 @@ def _heat_map(
     colours = mpl.colormaps["Blues"].with_extremes(bad="0.85")
     extent = (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
     image = ax.imshow(_pooled(shades), colours, norm, aspect="auto", interpolation="nearest", extent=extent)
-    ax.figure.colorbar(image, ax=ax, label=meaning).outline.set_visible(False)  # type: ignore[operator]
+    ax.figure.colorbar(image, ax=ax, label=meaning).outline.set_visible(False)
     if texts and (size := min(9, 0.75 * cell[1], cell[0] / max(1, *map(text_width, texts)))) >= 5:
         for (i, j), shade in np.ndenumerate(shades):
             ink = "white" if shade == shade and norm(shade) > 0.55 else "black"

@@ -79,14 +79,14 @@ def _clock(ax: Axes, times: ArrayLike | None, count: int) -> tuple[Floats, Float
     if times is None:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        return np.arange(count, dtype=float), np.arange(count + 1) - 0.5
+        return np.arange(count, dtype=np.float64), np.arange(-0.5, count, dtype=np.float64)
     given = np.asarray(times)
     if given.shape != (count,) or given.dtype.kind in "US" or isinstance(given[0], str):
         raise HMMError(f"times must be {count} numbers or dates, one for each step")
-    ax.xaxis.update_units(given)
+    ax.xaxis.update_units(given)  # type: ignore[no-untyped-call]
     if isinstance(locator := ax.xaxis.get_major_locator(), DateLocator):
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    at = np.asarray(ax.xaxis.convert_units(given), float)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    at = np.asarray(ax.xaxis.convert_units(given), np.float64)  # type: ignore[no-untyped-call]
     if not (np.diff(at) >= 0).all():
         raise HMMError(f"times must rise, but do not at step {np.argmin(np.diff(at) >= 0) + 1}")
     half = (at[-1] - at[0]) / max(count - 1, 1) / 2 or 0.5

@@ -21,6 +21,9 @@ class Lattice:
         with np.errstate(divide="ignore"):
             logs = np.log(moves) - np.append(lexicon.log_totals, 0.0)
         self._tables = lexicon.weights, lexicon.states.table, logs, logs.max(axis=0)
+        self.best_tags(
+            lexicon.encode_words([]), np.zeros(1, np.intp), 0
+        )  # So the first sentence waits for no compiler.
 
     def best_tags(self, words: Ints, offsets: Ints, longest: int) -> Ints | int:
         """The tag of each encoded word, or else the number of the first sentence that has no possible tags."""

@@ -76,12 +76,18 @@ class Lexicon(Emissions):
         return np.ndarray((len(words), 2 + N_FEATURES), np.intp, codes)
 
     def _new(self, given: str) -> bytes:
-        word = unicodedata.normalize("NFC", given)
+        word = given if str.isascii(given) else self._as_known(unicodedata.normalize("NFC", given))
         rows = map(self._features.get, features(word, self._usual), _ZEROS)
         code = self._codes.get(word) or _pack(self.states.row(word), 0, *rows)
         if len(self._codes) < len(self.counts) + REMEMBERED:
             self._codes[given] = code
         return code
+
+    def _as_known(self, word: str) -> str:
+        """Curly quotes, ligatures and full-width letters give way to plain ones, if only that spelling is known."""
+        plain = unicodedata.normalize("NFKC", word).replace("\u2018", "'").replace("\u2019", "'")
+        plain = plain.replace("\u201c", '"').replace("\u201d", '"')
+        return plain if word not in self.counts and plain in self.counts else word
 
     def log_density(self, x: Array) -> Floats:
         scores, new, states = self.weights[x[:, 1]], x[:, 1] == 0, self.states.table[x[:, 0]]
