@@ -4,17 +4,18 @@ Memory is the peak of resident memory during one call, above its level before th
 already holds the data and the compiled code. It includes the result. The model has 16 states, the data are a sample
 of a million steps repeated, a fit makes two updates, and hmmlearn runs in its `scaling` mode. Start-up is a whole
 process that imports the library, builds a model and scores 100 steps; the two libraries take turns. Compilation is
-timed in a process whose Numba cache is empty.
+timed in a process whose Numba cache is empty; `fit` is Baum-Welch from a given model, and `fit from scratch` includes
+its restarts.
 """
 
 import argparse
-import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -47,30 +48,19 @@ model.startprob_, model.transmat_, model.emissionprob_ = {PARAMETERS}
 print(model.score([[0], [2], [2], [1]] * 25))
 """,
 }
-FIRST_CALLS = """
-import json, time, numpy as np, hmmlab as hl
-model, x = hl.HMM([.6, .4], [[.9, .1], [.2, .8]], {emissions}), np.random.default_rng(0).integers(3, size=1000)
-calls = dict(score=hl.log_likelihood, decode=hl.viterbi, fit=hl.baum_welch)
-calls["fit from scratch"] = lambda model, x: hl.fit(x, 2, model.emissions.family)
-seconds = dict()
-for name, call in calls.items():
-    begin = time.perf_counter()
-    call(model, x)
-    seconds[name] = time.perf_counter() - begin
-print(json.dumps(seconds))
-"""
-EMISSIONS = {"categorical": "hl.Categorical([[.5, .4, .1], [.1, .3, .6]])", "gaussian": "hl.Gaussian([0, 2], [1, 2])"}
+FAMILIES = ("categorical", "gaussian")
+FIRST_SHAPES = (Shape(2, 1000), Shape(16, 1000, family="gaussian"))
 
 
 def tasks(options: argparse.Namespace) -> Iterator[Task]:
     steps = 10**5 if options.quick else 10**7
-    for family in EMISSIONS:
+    for family in FAMILIES:
         for backend in ("native", "hmmlearn-scaling"):
             yield f"memory {family} {backend}", partial(memory, family, steps, backend)
     yield "ten times the steps", partial(memory, "categorical", 10 * steps, "native")
     yield "start-up", partial(start_up, 3 if options.quick else 9)
-    for family in EMISSIONS:
-        yield f"compilation {family}", partial(compilation, family)
+    for shape in FIRST_SHAPES:
+        yield f"compilation {shape.label}", partial(compilation, shape)
     yield "read-only", read_only
 
 
@@ -114,10 +104,20 @@ def start_up(repeats: int) -> Iterator[Row]:
             yield {"kind": "start-up", "backend": backend, "seconds": _python(script)[0]}
 
 
-def compilation(family: str) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as cache:
-        output = _python(FIRST_CALLS.format(emissions=EMISSIONS[family]), NUMBA_CACHE_DIR=cache)[1]
-    yield {"kind": "compilation", "family": family, "seconds": json.loads(output)}
+def compilation(shape: Shape) -> Iterator[Row]:
+    model, x, _ = problem(shape)
+    with tempfile.TemporaryDirectory() as cache, Worker({"NUMBA_CACHE_DIR": cache}) as worker:
+        yield {"kind": "compilation", "shape": shape.label, "seconds": worker.call(_first_calls, model, x)}
+
+
+def _first_calls(model: hl.HMM, x: np.ndarray) -> dict[str, float]:
+    calls = {
+        "score": lambda: hl.log_likelihood(model, x),
+        "decode": lambda: hl.viterbi(model, x),
+        "fit": lambda: hl.baum_welch(model, x),
+        "fit from scratch": lambda: hl.fit(x, model.n_states, model.emissions.family),
+    }
+    return {name: timeit.timeit(call, number=1) for name, call in calls.items()}
 
 
 def read_only() -> Iterator[Row]:
@@ -152,7 +152,7 @@ def draw(rows: list[Row], page: Page) -> None:
         page.text(f"hmmlab starts and scores in {medians['native'] / medians['hmmlearn']:.2f} of hmmlearn's time.")
     page.text("Seconds for the first calls ever, made in this order:")
     first = [
-        {"Family": row["family"], **row["seconds"], "all": sum(row["seconds"].values())} for row in of("compilation")
+        {"Problem": row["shape"], **row["seconds"], "all": sum(row["seconds"].values())} for row in of("compilation")
     ]
     page.text(tabulate(first, "keys", "github", floatfmt=".1f"))
     cold, warm = of("read-only")[0]["seconds"]

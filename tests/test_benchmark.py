@@ -1,5 +1,7 @@
 """The runtime experiment judges and ranks rightly."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,9 +11,10 @@ import hmmlab as hl
 from benchmark.problems import problem
 from benchmark.ranking import cells, gigaflops, summary
 from benchmark.reference import REFERENCE
-from benchmark.shapes import LOST, Shape, groups, untuned
-from benchmark.trials import expected, judged
+from benchmark.shapes import LOST, Shape, chosen, groups, parsed, untuned
+from benchmark.trials import expected, judged, trials
 from hmmlab.inference.asking import checked
+from hmmlab.referee.isolated import TimedOut
 
 
 def row(shape, backend, median, status="correct"):
@@ -91,3 +94,37 @@ def test_shapes_are_seeded_and_have_distinct_labels():
     assert all(shape.states % 2 for shape in untuned(5))
     for quick in (False, True):
         assert all(len({shape.label for shape in group}) == len(group) for group in groups(5, quick).values())
+
+
+def test_shapes_are_chosen_by_group_by_whole_words_or_in_full():
+    four, many, own = Shape(4, 10), Shape(64, 10), parsed("states=7,steps=1e3,family=gaussian,missing=0.5")
+    known = {"steps": [four], "states": [many]}
+    assert own == Shape(7, 1000, family="gaussian", missing=0.5)
+    assert chosen(known, [], []) == [("steps", four), ("states", many)]
+    assert chosen(known, ["4 states", "steps"], []) == [("steps", four)]
+    assert chosen(known, ["states"], [own]) == [("states", many), ("custom", own)]
+    with pytest.raises(SystemExit, match="'5 states'"):
+        chosen(known, ["steps", "5 states"], [])
+    with pytest.raises(ValueError, match="gausian"):
+        parsed("states=2,steps=5,family=gausian")
+
+
+def test_a_slow_peer_is_stopped_only_after_a_correct_one():
+    """The workers answer at once with a set time, or time out if that is more than they are allowed."""
+    tiny = Shape(2, 5)
+    truth = expected("log-likelihood", problem(tiny), 1)
+
+    def statuses(*peers):
+        def worker(seconds, answer):
+            def call(function, *arguments, timeout):
+                if seconds > arguments[-1]:
+                    raise TimedOut
+                return {"median": seconds, "answer": answer}
+
+            return SimpleNamespace(running=True, call=call)
+
+        workers = {"native": worker(0.001, truth)} | {str(n): worker(*peer) for n, peer in enumerate(peers)}
+        return [row["status"] for row in trials(tiny, workers, ["log-likelihood"], 0)][1:]
+
+    assert statuses((0.5, truth), (1.4, truth), (1.6, truth)) == ["correct", "correct", "outpaced"]
+    assert statuses((0.01, truth + 1), (21, truth), (19, truth)) == ["wrong", "timed out", "correct"]

@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import blended_transform_factory
+from matplotlib.transforms import Transform
 
 from benchmark.ranking import OPERATION_NAMES, Cell, correct, duration
 from hmmlab.formats.rows import Row
 from hmmlab.plot.style import PALETTE, backend_style
 
 TIMES = "\N{MULTIPLICATION SIGN}"
-LETTERS = {"wrong": "W", "timed out": "T", "unsupported": "U", "raised": "E"}
-KEY = "W wrong answer    T timed out    U unsupported    E error"
+LETTERS = {"wrong": "W", "timed out": "T", "outpaced": "S", "unsupported": "U", "raised": "E"}
+KEY = "W wrong answer    T timed out    S stopped, over 3 times as slow as another peer    U unsupported    E error"
 
 
 def distinct(rows: list[Row], key: str) -> list[str]:
@@ -53,15 +53,13 @@ def dots(figure: Figure, rows: list[Row], field: str, label: str, least: float =
     shapes, backends = distinct(rows, "shape"), distinct(rows, "backend")
     axes = figure.subplots(1, len(OPERATION_NAMES), sharex=True, sharey=True)
     for ax, (operation, title) in zip(axes, OPERATION_NAMES.items()):
-        margin = blended_transform_factory(ax.transAxes, ax.transData)
-        for row in (row for row in rows if row["operation"] == operation):
-            y, place, style = shapes.index(row["shape"]), backends.index(row["backend"]), backend_style(row["backend"])
-            if not correct(row):
-                letter = LETTERS[row["status"]]
-                ax.text(1.04 + 0.075 * place, y, letter, transform=margin, **_lettering(style))
-            elif row[field] is not None:
-                spread = _spread([row]) if field == "median" else None
-                ax.errorbar(max(row[field], least), y, xerr=spread, **style | {"linestyle": "none"})
+        own = [row for row in rows if row["operation"] == operation]
+        for row in (row for row in own if correct(row) and row[field] is not None):
+            style = backend_style(row["backend"]) | {"linestyle": "none"}
+            spread = _spread([row]) if field == "median" else None
+            ax.errorbar(max(row[field], least), shapes.index(row["shape"]), xerr=spread, **style)
+        for y, shape in enumerate(shapes):
+            _failures(ax, [row for row in own if row["shape"] == shape], (1, y), ax.get_yaxis_transform(), (8, 0))
         for y in range(0, len(shapes), 2):
             ax.axhspan(y - 0.5, y + 0.5, color="0.95", linewidth=0, zorder=0)
         ax.set(title=title, xlabel=label, xscale="log", ylim=(len(shapes) - 0.5, -0.5))
@@ -75,16 +73,14 @@ def curves(figure: Figure, rows: list[Row], field: str, label: str) -> None:
     backends = distinct(rows, "backend")
     axes = figure.subplots(1, len(OPERATION_NAMES), sharex=True, sharey=True)
     for ax, (operation, title) in zip(axes, OPERATION_NAMES.items()):
-        margin = blended_transform_factory(ax.transData, ax.transAxes)
-        for place, backend in enumerate(backends):
-            own = [row for row in rows if (row["operation"], row["backend"]) == (operation, backend)]
-            style = backend_style(backend)
-            _line(ax, [row for row in own if correct(row)], lambda row: row[field], style)
-            for row in (row for row in own if not correct(row)):
-                ax.text(row[field], 0.97 + 0.045 * place, LETTERS[row["status"]], transform=margin, **_lettering(style))
-        sizes = [row[field] for row in rows]
+        own, sizes = [row for row in rows if row["operation"] == operation], {row[field] for row in rows}
+        for backend in backends:
+            right = [row for row in own if row["backend"] == backend and correct(row)]
+            _line(ax, right, lambda row: row[field], backend_style(backend))
+        for size in sizes:
+            _failures(ax, [row for row in own if row[field] == size], (size, 1), ax.get_xaxis_transform(), (0, 7))
         ax.set(xlabel=label, xscale="log", yscale="log", xlim=(min(sizes) / 1.6, max(sizes) * 1.6))
-        ax.set_title(title, y=1.17)
+        ax.set_title(title, pad=28)
     axes[0].set_ylabel("Time (s)")
     _legend(figure, backends)
 
@@ -114,8 +110,12 @@ def _spread(rows: list[Row]) -> list[list[float]]:
     return [[row["median"] - row["low"] for row in rows], [row["high"] - row["median"] for row in rows]]
 
 
-def _lettering(style: dict[str, object]) -> dict[str, object]:
-    return {"color": style["color"], "size": 7, "weight": "bold", "ha": "center", "va": "center"}
+def _failures(ax: Axes, rows: list[Row], start: tuple[float, float], frame: Transform, step: tuple[int, int]) -> None:
+    """A letter in the backend's colour for each failure, `step` points apart."""
+    for place, row in enumerate((row for row in rows if not correct(row)), 1):
+        look = {"color": backend_style(row["backend"])["color"], "size": 7, "weight": "bold"}
+        offset = place * step[0], place * step[1]
+        ax.annotate(LETTERS[row["status"]], start, offset, frame, "offset points", ha="center", va="center", **look)
 
 
 def _legend(figure: Figure, backends: list[str]) -> None:

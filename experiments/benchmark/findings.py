@@ -11,6 +11,7 @@ from harness import Page
 from hmmlab.formats.rows import Row
 
 SWEEPS = {"steps": "Steps", "states": "States", "sequences": "Sequences"}
+FEATURES = {"mixtures": "Mixtures of three Gaussians.", "missing": "Values missing at random."}
 LARGE = 64
 """From this many dense states up, the time is arithmetic."""
 
@@ -40,9 +41,12 @@ def draw(rows: list[Row], page: Page) -> None:
         about = "Left-to-right models on data that return to an earlier state, which scaling has by then lost. "
         finding = about + summary(against, "hmmlearn's log mode") + " " + _outcomes(lost)
         _dots(page, "lost-states", lost, "median", "Time (s)", finding)
-    if mixed := groups["mixed"]:
-        finding = f"Mixtures of three Gaussians, and missing data. {summary(cells(mixed))} {_outcomes(mixed)}"
-        _dots(page, "mixtures-and-missing", mixed, "median", "Time (s)", finding)
+    for group, about in FEATURES.items():
+        if own := groups[group]:
+            lacking = (row["detail"] for row in own if row["status"] == "unsupported")
+            reasons = dict.fromkeys(detail.replace("hmmlearn-scaling", "hmmlearn") for detail in lacking)
+            finding = " ".join([about, summary(cells(own)), _outcomes(own), *(f"{reason}." for reason in reasons)])
+            _dots(page, group, own, "median", "Time (s)", finding)
     if grid:
         finding = "Extra peak memory of warm calls, result included; less than 1 MB is drawn at 1. "
         _dots(page, "memory", grid, "megabytes", "Memory (MB)", finding + _largest(grid, "megabytes", "MB"), least=1)

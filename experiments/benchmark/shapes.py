@@ -46,7 +46,10 @@ class Shape:
     @property
     def updates(self) -> int:
         """How many EM updates one timed run makes: more where a fit's fixed costs would show."""
-        return 10 if self.states * self.steps * self.sequences <= 50_000 else 3
+        if self.chain == "banded" and self.states**2 * self.steps > 10**9:  # One update takes the peers seconds.
+            return 1
+        # With hardly any data, ten updates leave states unused, and every peer's model invalid.
+        return 10 if max(20, 2 * self.states) <= self.steps * self.sequences <= 50_000 / self.states else 3
 
     def smaller(self) -> "Shape":
         if self.sequences > 1:
@@ -86,12 +89,8 @@ LOST = [
     Shape(33, 5000, family="gaussian", chain="change-point"),
     Shape(5, 200, 200, family="gaussian", chain="change-point"),
 ]
-MIXED_AND_MISSING = [
-    Shape(4, 50_000, family="mixture", features=2),
-    Shape(8, 100, 500, family="mixture", features=4),
-    Shape(16, 100, 1000, missing=0.1),
-    Shape(8, 100, 1000, family="gaussian", features=4, missing=0.1),
-]
+MIXTURES = [Shape(4, 50_000, family="mixture", features=2), Shape(8, 100, 500, family="mixture", features=4)]
+MISSING = [Shape(16, 100, 1000, missing=0.1), Shape(8, 100, 1000, family="gaussian", features=4, missing=0.1)]
 
 
 def untuned(seed: int) -> list[Shape]:
@@ -121,31 +120,36 @@ def untuned(seed: int) -> list[Shape]:
 
 def groups(seed: int, quick: bool) -> dict[str, list[Shape]]:
     full = {"grid": GRID, "untuned": untuned(seed), **SWEEPS, "sparse": SPARSE, "lost": LOST}
-    full["mixed"] = MIXED_AND_MISSING
+    full |= {"mixtures": MIXTURES, "missing": MISSING}
     if not quick:
         return full
-    few = {name: [shape.smaller() for shape in full[name][::3]] for name in ("untuned", "lost", "mixed")}
+    few = {name: [shape.smaller() for shape in full[name][::3]] for name in ("untuned", "lost", "mixtures", "missing")}
     sweeps = {name: shapes[:3:2] for name, shapes in SWEEPS.items()}
     return {"grid": [shape.smaller() for shape in GRID], **few, **sweeps, "sparse": SPARSE[:3] + SPARSE[5:7]}
 
 
 def chosen(known: dict[str, list[Shape]], names: list[str], custom: list[Shape]) -> list[tuple[str, Shape]]:
     """The groups and shapes that `names` pick out, then the custom shapes. Everything, if nothing is asked for."""
-    every = [(group, one) for group, shapes in known.items() for one in shapes]
+    every = [(group, shape) for group, shapes in known.items() for shape in shapes]
     picked = []
     for name in names:
         words = re.compile(rf"(?<![\w,]){re.escape(name)}", re.IGNORECASE)  # "4 states" is not in "64 states".
-        if not (found := [(group, one) for group, one in every if name == group or words.search(one.label)]):
+        found = [(group, one) for group, one in every if (name == group if name in known else words.search(one.label))]
+        if not found:
             raise SystemExit(f"no group is called {name!r}, and no shape's label holds that")
         picked += found
-    return list(dict.fromkeys(picked + [("custom", one) for one in custom])) or every
+    return list(dict.fromkeys(picked + [("custom", shape) for shape in custom])) or every
 
 
-def shape(text: str) -> Shape:
+def parsed(text: str) -> Shape:
     """From text such as `states=7,steps=1e5,family=gaussian`."""
     kinds = {"family": str, "chain": str, "missing": float}
     pairs = (pair.split("=") for pair in text.split(","))
-    one = Shape(**{key: kinds.get(key, lambda number: int(float(number)))(value) for key, value in pairs})
-    if one.family not in ("categorical", *FAMILY_NAMES) or one.chain not in CHAINS or min(one.states, one.steps) < 1:
+    shape = Shape(**{key: kinds.get(key, lambda number: int(float(number)))(value) for key, value in pairs})
+    if (
+        shape.family not in ("categorical", *FAMILY_NAMES)
+        or shape.chain not in CHAINS
+        or min(shape.states, shape.steps) < 1
+    ):
         raise ValueError(text)
-    return one
+    return shape

@@ -22,7 +22,7 @@ from hmmlab.referee.timing import measure, prepare_operation
 # Far above float64 rounding, so that no peer loses a cell to it. Posteriors are absolute, the others relative.
 TOLERANCES = {"log-likelihood": 1e-9, "viterbi": 1e-9, "posteriors": 1e-6, "em": 1e-8}
 COMPILING = ("native", "dynamax")
-COMPILING_LIMIT, LONGEST_LIMIT, SHORTEST_LIMIT = 120.0, 20.0, 0.4
+COMPILING_LIMIT, LONGEST_LIMIT, SHORTEST_LIMIT = 180.0, 20.0, 0.4
 """Seconds for a first call."""
 OUTPACED = 3
 """A peer that compiles nothing is stopped when it has taken this many times as long as a correct one."""
@@ -41,6 +41,8 @@ def trials(shape: Shape, workers: dict[str, Worker], operations: list[str], seco
             row = _ask(worker, backend, operation, case, updates, seconds, allowed)
             if "answer" in row:
                 row |= judged(operation, case, row.pop("answer"), truth)
+            elif row["status"] == "timed out" and allowed < LONGEST_LIMIT:
+                row["status"] = "outpaced"
             if backend != "native" and row["status"] == "correct":
                 limit = min(limit, max(SHORTEST_LIMIT, OUTPACED * updates * row["median"]))
             yield {"operation": operation, "backend": backend, "updates": updates} | row
