@@ -96,6 +96,13 @@ def test_long_data_are_judged_in_part_and_the_summary_says_so(no_peers, run):
     assert references == {("textbook", 300), ("exhaustive", 12)}
 
 
+def test_a_model_alone_is_compared_on_its_own_sample(no_peers, run):
+    emissions = hl.Product([MODEL.emissions, hl.Categorical([[0.9, 0.1], [0.3, 0.7]], ["yes", "no"])])
+    hl.save(hl.HMM(MODEL.start, MODEL.transitions * 0.98, emissions, end=[0.02, 0.02]), "model.json")
+    status, result = run("model.json", "--em-steps", "100")
+    assert (status, result["steps"] >= 1000, result["sequences"] > 1) == (0, True, True)
+
+
 def test_impossible_data(no_peers, run):
     status, result = run(*saved(hl.HMM([1, 0], np.eye(2), hl.Categorical(np.eye(2))), [0, 1, 0]))
     assert (status, result["log_likelihood"]) == (0, -np.inf)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -60,11 +60,11 @@ class Adapter(Backend):
     def _require_plain(self, operation: str, model: HMM, data: Sequences) -> None:
         """Refuse what only pomegranate has."""
         if missing(model, data).any():
-            lacks(self.name, "missing observations")
+            raise lacking(self.name, "missing observations")
         if data.known is not None:
-            lacks(self.name, "known states")
+            raise lacking(self.name, "known states")
         if data.weights is not None and operation == "em_step":
-            lacks(self.name, "sequence weights")
+            raise lacking(self.name, "sequence weights")
 
     def _updated(self, model: HMM, convert: Callable[[], HMM]) -> HMM:
         """The peer's updated model, with the names and array shapes of `model`."""
@@ -93,8 +93,8 @@ def require(library: str) -> None:
         raise MissingBackendError(f"{library} is not installed: pip install {library}")
 
 
-def lacks(name: str, what: str) -> NoReturn:
-    raise UnsupportedError(f"{name} does not support {what}")
+def lacking(name: str, what: str) -> UnsupportedError:
+    return UnsupportedError(f"{name} does not support {what}")
 
 
 def comes_from(library: str, foreign: object) -> bool:

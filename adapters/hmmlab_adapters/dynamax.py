@@ -1,6 +1,7 @@
 """dynamax, jitted, in float64 and with flat priors."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 from unittest.mock import patch
@@ -10,7 +11,7 @@ import numpy as np
 import hmmlab as hl
 from hmmlab.backend import Prepared
 from hmmlab.model.sequences import Sequences
-from hmmlab_adapters.base import Adapter, Batches, columns, comes_from, lacks
+from hmmlab_adapters.base import Adapter, Batches, columns, comes_from, lacking
 from hmmlab_adapters.dynamax_models import Design, described, from_dynamax, shares_a_matrix
 
 
@@ -90,7 +91,7 @@ class Dynamax(Adapter):
         x, batches, n_trials = columns(data), Batches(data), None
         constraints = [name for name in ("tied", "spherical") if getattr(model.emissions, name, False)]
         if operation == "em_step" and constraints and not shares_a_matrix(model.emissions):
-            lacks(self.name, f"the Baum-Welch update of {' and '.join(constraints)} variances in this family")
+            raise lacking(self.name, f"the Baum-Welch update of {' and '.join(constraints)} variances in this family")
         if isinstance(model.emissions, hl.Multinomial):
             x, totals = x[:, None], np.unique(x.sum(axis=1))
             n_trials = int(totals[0]) if len(totals) == 1 else None
@@ -109,7 +110,7 @@ class Dynamax(Adapter):
             arguments = jax.device_put((params, [x[steps] for steps in batches.steps]))
 
         def run() -> Any:
-            with jax.enable_x64(True):
+            with nullcontext() if jax.config.jax_enable_x64 else jax.enable_x64(True):
                 return jax.block_until_ready(compute(*arguments))
 
         return Prepared(run, read)

@@ -7,7 +7,7 @@ import numpy as np
 
 import hmmlab as hl
 from hmmlab.arrays import Floats
-from hmmlab_adapters.base import by_component, by_state, comes_from, lacks, require
+from hmmlab_adapters.base import by_component, by_state, comes_from, lacking, require
 
 FLAT = 1 + 1e-15
 """A Dirichlet concentration of exactly 1 gives NaN as soon as a count is 0."""
@@ -39,7 +39,7 @@ def described(model: hl.HMM, n_trials: int | None) -> tuple[Design, Any]:
     """The parameters are built directly, since `initialize` would sample the priors."""
     require("dynamax")
     if model.end is not None:
-        lacks("dynamax", "end probabilities")
+        raise lacking("dynamax", "end probabilities")
     kind, settings, arrays = _family(model.emissions, n_trials)
     from dynamax import hidden_markov_model
 
@@ -65,7 +65,7 @@ def _family(emissions: hl.Emissions, n_trials: int | None) -> tuple[str, dict[st
             return "CategoricalHMM", _priors(concentration=FLAT) | {"num_classes": probs.shape[1]}, [probs[:, None]]
         case hl.Multinomial(probs=probs):
             if n_trials is None:
-                lacks("dynamax", "a number of trials that varies")
+                raise lacking("dynamax", "a number of trials that varies")
             sizes = {"emission_dim": 1, "num_classes": probs.shape[1], "num_trials": n_trials}
             return "MultinomialHMM", _priors(concentration=FLAT) | sizes, [probs[:, None]]
         case hl.Bernoulli(probs=probs):
@@ -89,7 +89,7 @@ def _family(emissions: hl.Emissions, n_trials: int | None) -> tuple[str, dict[st
                 return "GaussianMixtureHMM", settings | _priors(extra_df=flat_df), [weights, means, spreads]
             arrays = [weights, by_component(means), np.sqrt(by_component(spreads))]
             return "DiagonalGaussianMixtureHMM", settings | _priors(shape=-1.5), arrays
-    lacks("dynamax", f"{type(emissions).__name__} emissions")
+    raise lacking("dynamax", f"{type(emissions).__name__} emissions")
 
 
 def shares_a_matrix(emissions: hl.Emissions) -> bool:

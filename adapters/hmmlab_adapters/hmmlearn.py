@@ -12,7 +12,7 @@ import hmmlab as hl
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.backend import Prepared
 from hmmlab.model.sequences import Sequences
-from hmmlab_adapters.base import Adapter, by_component, by_state, columns, comes_from, lacks, require
+from hmmlab_adapters.base import Adapter, by_component, by_state, columns, comes_from, lacking, require
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def to_hmmlearn(model: hl.HMM, **options: Any) -> Any:
     from hmmlearn import hmm
 
     if model.end is not None:
-        lacks("hmmlearn", "end probabilities")
+        raise lacking("hmmlearn", "end probabilities")
     kind, settings, fitted = _describe(model.emissions)
     with _quiet():
         peer = getattr(hmm, kind)(model.n_states, **{"init_params": "", **settings, **options})
@@ -63,7 +63,7 @@ def _describe(emissions: hl.Emissions) -> tuple[str, dict[str, Any], dict[str, A
             kind, covars = _covariances(emissions, means.shape)
             settings = {"n_mix": weights.shape[1], "covariance_type": kind}
             return "GMMHMM", settings, {"weights_": weights, "means_": means, "covars_": covars}
-    lacks("hmmlearn", f"{type(emissions).__name__} emissions")
+    raise lacking("hmmlearn", f"{type(emissions).__name__} emissions")
 
 
 def _covariances(emissions: Any, shape: tuple[int, ...]) -> tuple[str, Floats]:
@@ -150,7 +150,7 @@ class Hmmlearn(Adapter):
                     lambda: _fitted(copy.copy(peer), x, lengths),
                     lambda new: (new.monitor_.history[-1], self._updated(model, lambda: from_hmmlearn(new))),
                 )
-        self._cannot(f"{operation} variables")
+        raise lacking(self.name, f"{operation} variables")
 
     def _converted(self, operation: str, model: hl.HMM, data: Sequences, updates: int = 1) -> tuple[Any, Array]:
         peer, x = to_hmmlearn(model, implementation=self.implementation, n_iter=updates, tol=-np.inf), columns(data)
@@ -162,9 +162,9 @@ class Hmmlearn(Adapter):
 
     def _require_textbook_update(self, emissions: hl.Emissions) -> None:
         if isinstance(emissions, hl.GaussianMixture):
-            lacks(self.name, "the Baum-Welch update of a mixture: it centres covariances on the previous means")
+            raise lacking(self.name, "the Baum-Welch update of a mixture: it centres covariances on the previous means")
         if isinstance(emissions, hl.Gaussian) and emissions.tied and emissions.n_features > 1:
-            lacks(self.name, "learning tied variances of independent features")
+            raise lacking(self.name, "learning tied variances of independent features")
 
 
 def _fitted(peer: Any, x: Array, lengths: Ints) -> Any:

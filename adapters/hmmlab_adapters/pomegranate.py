@@ -13,7 +13,7 @@ import hmmlab as hl
 from hmmlab.arrays import Mask
 from hmmlab.backend import Prepared
 from hmmlab.model.sequences import Sequences
-from hmmlab_adapters.base import Adapter, Batches, columns, comes_from, lacks, missing, parts
+from hmmlab_adapters.base import Adapter, Batches, columns, comes_from, lacking, missing, parts
 from hmmlab_adapters.pomegranate_models import from_pomegranate, precision, tensor, to_pomegranate
 
 THREADED_VALUES = 2**15
@@ -58,7 +58,7 @@ class Pomegranate(Adapter):
         from torch.masked import MaskedTensor
 
         if absent.any() and not _takes_masks(model.emissions):
-            lacks(self.name, f"missing observations with these {type(model.emissions).__name__} emissions")
+            raise lacking(self.name, f"missing observations with these {type(model.emissions).__name__} emissions")
         x, count = np.where(absent, 0, columns(data)), model.n_states
         inputs = [{"X": tensor(x[steps])} for steps in batches.steps]
         for batch, steps in zip(inputs, batches.steps):
@@ -72,11 +72,11 @@ class Pomegranate(Adapter):
         self, peer: Any, inputs: list[dict[str, Any]], model: hl.HMM, data: Sequences, batches: Batches, updates: int
     ) -> Prepared:
         if data.lengths.min() == 1:
-            lacks(self.name, "learning from a sequence of one step")
+            raise lacking(self.name, "learning from a sequence of one step")
         if any(getattr(part, "tied", False) for part in parts(model.emissions)):
-            lacks(self.name, "learning tied variances")
+            raise lacking(self.name, "learning tied variances")
         if any(getattr(part, "spherical", False) for part in parts(model.emissions)) and missing(model, data).any():
-            lacks(self.name, "learning spherical variances with gaps: it weights all features equally")
+            raise lacking(self.name, "learning spherical variances with gaps: it weights all features equally")
         weights = [None if data.weights is None else tensor(data.weights[group]) for group in batches.members]
         parameters = [value for part in (peer, *_leaves(peer)) for value in part.parameters(recurse=False)]
         initial = [value.clone() for value in parameters]

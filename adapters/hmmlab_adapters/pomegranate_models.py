@@ -10,7 +10,7 @@ import numpy as np
 
 import hmmlab as hl
 from hmmlab.arrays import Floats
-from hmmlab_adapters.base import by_state, lacks, require
+from hmmlab_adapters.base import by_state, lacking, require
 
 _DEFAULT_DTYPE = threading.RLock()
 
@@ -76,7 +76,7 @@ def _distributions(emissions: hl.Emissions, check_data: bool) -> list[Any]:
         case hl.Product(parts=parts) if emissions.n_features > 1:
             states = zip(*(_distributions(column, check_data) for part in parts for column in _single_columns(part)))
             return [IndependentComponents(list(map(_taking_floats, state))) for state in states]
-    lacks("pomegranate", f"{type(emissions).__name__} emissions")
+    raise lacking("pomegranate", f"{type(emissions).__name__} emissions")
 
 
 def _single_columns(part: hl.Emissions) -> list[hl.Emissions]:
@@ -84,7 +84,7 @@ def _single_columns(part: hl.Emissions) -> list[hl.Emissions]:
     if part.n_features == 1:
         return [part]
     if not isinstance(part, hl.Gaussian | hl.Poisson | hl.Bernoulli) or getattr(part, "spherical", False):
-        lacks("pomegranate", "a product in which one part joins several columns")
+        raise lacking("pomegranate", "a product in which one part joins several columns")
     return [type(part)(*arrays) for arrays in zip(*(values.T for values in part.parameters().values()))]
 
 

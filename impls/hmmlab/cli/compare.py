@@ -1,6 +1,7 @@
 """`hmmlab compare`."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from hmmlab.cli.fit import add_model_options, fitted
 from hmmlab.cli.options import at_least
 from hmmlab.cli.output import add_json_option, check_outputs, print_json
 from hmmlab.display import printable
+from hmmlab.formats.data import Data
 from hmmlab.formats.rows import read_rows, write_rows
 from hmmlab.inference.asking import checked
 from hmmlab.referee import demo
@@ -59,11 +61,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise hl.HMMError("--redraw takes no MODEL or DATA; name the report's folder with --out")
     if not arguments.redraw:
         _measure(arguments, folder)
+    rows = read_rows(folder / ROWS)
     try:
-        found = Findings(read_rows(folder / ROWS))
+        found = Findings(rows)
         text = found.text()
         write_report(found, folder, arguments.figures)
-    except (KeyError, TypeError, IndexError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         if not arguments.redraw:
             raise
         raise hl.HMMError(f"{folder / ROWS} is not as hmmlab compare writes it ({error!r})") from None
@@ -96,12 +99,25 @@ def _subject(arguments: argparse.Namespace) -> Subject:
         return _built_in(arguments.updates)
     (model, source), about = load_model(first), {"model": first, "start": "that model"}
     if second is None:
-        x = hl.sample(model, SAMPLED_STEPS, seed=arguments.seed).observations
+        x = _sampled(model, arguments.seed)
         return Subject(model, model, checked(model, x), about | {"data": f"sampled with seed {arguments.seed}"})
     data = read_data(second, arguments, model, source)
-    subject = Subject(model, model, data.checked(model), about | {"data": data.name}, data.columns)
+    subject = Subject(model, model, data.checked(model), about | {"data": data.name}, _column_names(data))
     report_guess(data)
     return subject
+
+
+def _sampled(model: hl.HMM, seed: int) -> list[Any]:
+    """With end probabilities a sequence stops by itself, so it takes several."""
+    rng, steps, sequences = np.random.default_rng(seed), 0, []
+    while steps < SAMPLED_STEPS:
+        sequences.append(hl.sample(model, SAMPLED_STEPS, seed=rng).observations)
+        steps += len(sequences[-1])
+    return sequences
+
+
+def _column_names(data: Data) -> Sequence[str]:
+    return data.columns if data.table and data.table.header else ()
 
 
 def _built_in(updates: int) -> Subject:
@@ -123,4 +139,4 @@ def _fitted_first(path: str, arguments: argparse.Namespace) -> Subject:
         "start": "the fitted emissions, with a uniform start and uniform transitions",
     }
     report_guess(data)
-    return Subject(model, start, data.checked(model), about, data.columns)
+    return Subject(model, start, data.checked(model), about, _column_names(data))

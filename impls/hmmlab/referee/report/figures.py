@@ -15,11 +15,12 @@ from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.emissions.product import Product
 from hmmlab.model.sequences import Sequences
 from hmmlab.plot.style import backend_style, literal
-from hmmlab.referee.report.findings import Findings
+from hmmlab.referee.report.findings import Findings, in_steps
 from hmmlab.referee.verdicts import AGREES, WRONG
 
 WIDTH = 8.0
 DRAWN_COLUMNS = 3
+LEAST_NATS = 0.01
 UNITS = {"log-likelihood": "nats", "posteriors": "probability", "viterbi": "nats", "em": "probability, nats"}
 
 
@@ -45,9 +46,9 @@ def errors(found: Findings, figure: Figure) -> str:
 def states(found: Findings, figure: Figure) -> str:
     if (row := found.decoded) is None:
         return _nothing(figure, "The data have probability 0 under the model, so they cannot be decoded.")
-    model, every = from_record(found.overview["model"]), row["every"]
+    model, every = from_record(found.overview["model"]), int(row["every"])
     data = Sequences(np.array(row["values"], row["dtype"]), np.array(row["offsets"]))
-    width = data.values[0].size
+    width = model.emissions.n_features
     x, lengths = (
         (_labelled(model.emissions, data), data.lengths) if isinstance(model.emissions, Product) else (data, None)
     )
@@ -58,7 +59,7 @@ def states(found: Findings, figure: Figure) -> str:
     axes = figure.subplots(shown, sharex=True, squeeze=False, height_ratios=[1.3, 1, 1][:shown])[:, 0]
     for column, ax in enumerate(axes):
         shares = np.array(row["posteriors"]) if row["posteriors"] and column == 0 else False
-        options = {"column": column, "times": times, "ylabel": names[column], "legend": column == 0}
+        options: dict[str, Any] = {"column": column, "times": times, "ylabel": names[column], "legend": column == 0}
         plot.states(model, x, np.array(row["states"]), lengths=lengths, posteriors=shares, ax=ax, **options)
         if not row["dates"]:
             ax.xaxis.set_major_formatter("{x:,.10g}")
@@ -73,7 +74,7 @@ def states(found: Findings, figure: Figure) -> str:
 def _labelled(product: Product, data: Sequences) -> Array:
     """The columns of a product with symbols in place of their codes."""
     table = data.values.astype(object)
-    for column, part in enumerate(part for part in product.parts for _ in range(part.n_features)):
+    for column, part in enumerate(each for each in product.parts for _ in range(each.n_features)):
         if isinstance(part, Categorical):
             symbols = np.array([*(part.symbols or range(part.alphabet.size)), None], object)
             table[:, column] = symbols[data.values[:, column].astype(int)]
@@ -91,9 +92,12 @@ def convergence(found: Findings, figure: Figure) -> str:
         seconds = {name: np.arange(1, len(history) + 1) * (pace[name] or 0) for name, history in later.items()}
         plot.convergence(later, seconds=seconds, legend=False, ax=right)
         right.set_xscale("log")
+    for ax in left, right:  # A flat history would otherwise have its rounding magnified.
+        low, high = ax.get_ylim()
+        ax.set_ylim(min(low, high - LEAST_NATS), max(high, low + LEAST_NATS))
     right.set(xlabel="time (s)", ylabel="log-likelihood (nats)")
     return (
-        f"Each backend's own updates from the same start, on {found.steps['em']:,} steps. "
+        f"Each backend's own updates from the same start, on {in_steps(found.steps['em'])}. "
         "Time is the number of updates times the median time of one."
     )
 
@@ -112,7 +116,7 @@ def runtime(found: Findings, figure: Figure) -> str:
         _log_axis(ax, [1000 * row["median"] for row in found.timings.values() if "median" in row])
         ax.set(title="one EM update" if quantity == "em" else found.title(quantity), xlabel="time (ms)")
     return (
-        f"Median and quartiles of repeated calls on {found.steps['em']:,} steps, "
+        f"Median and quartiles of repeated calls on {in_steps(found.steps['em'])}, "
         "without imports, compilation or the conversion of a peer's inputs."
         + " hmmlearn is in its default log mode; --backend hmmlearn-scaling times its faster one."
         * (("hmmlearn", "posteriors") in found.timings and "hmmlearn-scaling" not in found.backends)

@@ -4,7 +4,11 @@ from collections import defaultdict
 
 from hmmlab.display import printable, table
 from hmmlab.formats.rows import Row
-from hmmlab.referee.verdicts import MISSING, UNSUPPORTED, Verdict
+from hmmlab.referee.verdicts import MISSING, NOT_JUDGED, UNSUPPORTED, Verdict
+
+
+def in_steps(count: int) -> str:
+    return f"{count:,} step{'s' * (count != 1)}"
 
 
 class Findings:
@@ -20,7 +24,7 @@ class Findings:
         self.decoded = next(iter(kinds["decoded"]), None)
         self.script = next((row["script"] for row in kinds["reproduction"]), None)
         self.backends = list(dict.fromkeys(backend for backend, _ in self.verdicts))
-        self.steps = {quantity: row["steps"] for (_, quantity), row in self.verdicts.items()}
+        self.steps: dict[str, int] = {quantity: row["steps"] for (_, quantity), row in self.verdicts.items()}
 
     def seconds(self, backend: str, quantity: str) -> float | None:
         return self.timings.get((backend, quantity), {}).get("median")
@@ -32,7 +36,7 @@ class Findings:
         about = self.overview["about"]
         several = f" in {self.overview['sequences']:,} sequences" * (self.overview["sequences"] > 1)
         return {
-            "Data": f"{about['data']}, {self.overview['steps']:,} steps{several}",
+            "Data": f"{about['data']}, {in_steps(self.overview['steps'])}{several}",
             "Model": f"{about['model']}; log-likelihood {self.log_likelihood:.6f}",
             "EM from": about["start"],
         }
@@ -52,25 +56,26 @@ class Findings:
         timed = dict.fromkeys(backend for backend, _ in self.timings)
         body = [[name, *(milliseconds(name, quantity) for quantity in self.steps)] for name in timed]
         titles = [self.title(quantity) if quantity != "em" else "EM update" for quantity in self.steps]
-        return table([f"ms on {self.steps['em']:,} steps", *titles], body, style)
+        return table([f"ms on {in_steps(self.steps['em'])}", *titles], body, style)
 
     def notes(self) -> list[str]:
         """Why a backend failed or gave no answer, and what was judged on part of the data only."""
-        reasons: dict[tuple[str, str], list[str]] = defaultdict(list)
+        reasons: dict[tuple[str, str], list[str]] = defaultdict(list)  # By place and reason: the backends.
         for (backend, quantity), row in self.verdicts.items():
             verdict = Verdict(row["verdict"], sequence=row["sequence"], step=row["step"], detail=row["detail"])
             if verdict.note and not (verdict.right and quantity != "em"):
-                reasons["" if verdict.verdict in (MISSING, UNSUPPORTED) else backend, verdict.note].append(quantity)
+                general = verdict.verdict in (MISSING, UNSUPPORTED, NOT_JUDGED)
+                reasons["" if general else self.title(quantity), verdict.note].append(backend)
         for (backend, quantity), row in self.timings.items():
             if "failure" in row:
-                reasons[backend, f"not timed: {row['failure']}"].append(quantity)
-        notes = [f"{name}, {', '.join(where)}: {why}" if name else why for (name, why), where in reasons.items()]
+                reasons[f"time of {self.title(quantity)}", row["failure"]].append(backend)
+        notes = [f"{', '.join(who)} ({place}): {why}" if place else why for (place, why), who in reasons.items()]
         if self.steps["em"] < self.steps["posteriors"]:
             notes.append(f"EM was followed on the first {self.steps['em']:,} steps; --em-steps sets how many.")
         return notes
 
     def summary(self) -> str:
-        judged, steps = self.steps["posteriors"], self.overview["steps"]
+        judged, steps = self.steps["posteriors"], int(self.overview["steps"])
         cut = f" Only the first {judged:,} of {steps:,} steps were judged; --steps sets how many."
         return str(self.overview["summary"]) + cut * (judged < steps)
 

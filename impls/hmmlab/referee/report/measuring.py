@@ -118,16 +118,17 @@ def _timings(result: Comparison, subject: Subject, data: Sequences, timeout: flo
     answered = [row for row in result if row.right or row.verdict in (REFERENCE, WRONG)]
     for row in tqdm(answered, "timing", leave=False, disable=None):
         model = subject.start if row.quantity == "em" else subject.model
+        updates = 1 if row.detail else 2  # A note on EM says that it could not go on.
         with entered(row.backend, timeout) as contestant:
             try:
-                times = contestant.call(_time, row.quantity, model, data)
+                times = contestant.call(_time, row.quantity, model, data, updates)
             except Exception as error:  # A peer may raise anything on other data than it was judged on.
                 times = {"failure": str(error)}
         yield {"kind": "timing", "backend": row.backend, "quantity": row.quantity, "steps": len(data.values)} | times
 
 
-def _time(backend: str, quantity: str, model: HMM, data: Sequences) -> Row:
-    timing = time_operation(backend, quantity, model, data, updates=2, seconds=0.1)
+def _time(backend: str, quantity: str, model: HMM, data: Sequences, updates: int) -> Row:
+    timing = time_operation(backend, quantity, model, data, updates=updates, seconds=0.1)
     return {"median": timing.median, "low": timing.low, "high": timing.high, "repeats": timing.repeats}
 
 
