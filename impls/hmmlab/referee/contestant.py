@@ -47,6 +47,7 @@ class Contestant:
     def __init__(self, backend: str | Backend, worker: Worker | None = None, timeout: float | None = None) -> None:
         self.backend, self.worker, self.timeout = backend, worker, timeout
         self.name = backend if isinstance(backend, str) else getattr(backend, "name", type(backend).__name__)
+        self._ready = False
 
     def trial(self, quantity: str, truth: Truth, model: HMM | None = None) -> tuple[Verdict, Any]:
         """The verdict, and the answer if there was one. The backend gets `model` in place of the truth's, if given."""
@@ -85,6 +86,7 @@ class Contestant:
         """`function(backend, *arguments)`, where the backend runs and within its time limit."""
         if self.worker is None:
             return function(self.backend, *arguments)
-        if not self.worker.running:
+        if not (self._ready and self.worker.running):
             self.worker.call(_get_ready, self.backend, timeout=START_SECONDS)
+            self._ready = True
         return self.worker.call(function, self.backend, *arguments, timeout=self.timeout)

@@ -4,6 +4,7 @@ Nothing is shared with the engines: densities come from their definitions, and t
 probabilities. It needs the `dev` extra.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,6 +115,12 @@ def _normal(row: Floats, seen: Array, mean: Floats, spread: Floats) -> Any:
     gap = _exact(row[seen]) - _exact(np.ravel(mean)[seen])
     if np.ndim(spread) < 2:
         return mp.fprod(mp.npdf(one, 0, mp.sqrt(var)) for one, var in zip(gap, _exact(np.ravel(spread)[seen])))
-    covariance = mp.matrix(spread[np.ix_(seen, seen)].tolist())
-    distance = mp.fdot(gap, mp.lu_solve(covariance, list(gap)))
-    return mp.exp(-distance / 2) / mp.sqrt(mp.det(2 * mp.pi * covariance))
+    inverse, peak = _inverted(tuple(map(tuple, spread[np.ix_(seen, seen)].tolist())))
+    return peak * mp.exp(-(gap @ inverse @ gap) / 2)
+
+
+@functools.lru_cache(maxsize=1024)
+def _inverted(rows: tuple[tuple[float, ...], ...]) -> tuple[Array, Any]:
+    """The inverse of a covariance matrix, and the density at the mean."""
+    covariance = mp.matrix(rows)
+    return np.array(mp.inverse(covariance).tolist()), 1 / mp.sqrt(mp.det(2 * mp.pi * covariance))
