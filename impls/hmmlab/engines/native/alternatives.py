@@ -45,14 +45,15 @@ def best_paths(model: HMM, data: Sequences, count: int) -> Iterator[tuple[Ints, 
         wanted = min(count - len(paths), losses.size)
         for place in np.argpartition(losses, wanted - 1, axis=None)[:wanted].tolist() if wanted else ():
             if (loss := float(losses.flat[place])) < np.inf:
-                heapq.heappush(waiting, (cost + loss, len(paths) - 1, *divmod(place, model.n_states)))
+                step, state = divmod(int(place), model.n_states)
+                heapq.heappush(waiting, (cost + loss, len(paths) - 1, step, state))
 
 
 def drawn_paths(model: HMM, data: Sequences, count: int, rng: np.random.Generator) -> Ints:
     """(count, T) paths of possible data, by forward filtering and backward sampling."""
     logs, log_into = log_variables(model, data, levelled=True), _log_into(model)
     logs -= logs.max(axis=1, keepdims=True)
-    tables: tuple[Floats, ...] = np.exp(logs), logs, np.exp(log_into), log_into
+    tables = np.exp(logs), logs, np.exp(log_into), log_into
     paths, sums = np.empty((count, len(logs)), np.intp), np.empty(model.n_states)
     for path in paths:
         _draw(*tables, data.offsets, rng.random(len(path)), sums, path)

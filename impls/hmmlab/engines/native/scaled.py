@@ -186,7 +186,7 @@ def _forward(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
             if total < FADED:
                 return False
             for t in range(np.uintp(begin), np.uintp(last)):
-                doublings += (np.float64(scales[t, 0]).view(np.int64) >> 52) - 1023
+                doublings += int(np.float64(scales[t, 0]).view(np.int64) >> 52) - 1023
             scores[n] = np.log(total) - LOG_2 * doublings + shift_over(shifts, begin, last + 1)
         return True
 
