@@ -82,10 +82,11 @@ def test_whole_weights_repeat_sequences_and_weight_0_drops_an_impossible_one():
     assert weighted.bic == pytest.approx(repeated.bic)
 
 
+@pytest.mark.parametrize("family", ["categorical", "gaussian", "poisson"])
 @given(st.integers(0, 999), st.sampled_from([1, 2, 3, 7]), st.sampled_from([None, 1e-8]), st.sampled_from([1, 2, 6]))
-def test_updates_in_place_are_the_usual_ones(seed, n_states, tol, pieces):
-    model, x = example("categorical", seed, n_states, length=36, gaps=0.1)
-    options = {"lengths": [36 // pieces] * pieces, "max_iter": 400, "tol": tol}
+def test_updates_in_place_are_the_usual_ones(family, seed, n_states, tol, pieces):
+    model, x = example(family, seed, n_states, length=36, gaps=0.1)
+    options = {"lengths": [36 // pieces] * pieces, "max_iter": 200, "tol": tol}
     before = hl.log_likelihood(model, x)
     quick, usual = hl.baum_welch(model, x, **options), hl.baum_welch(model, x, weights=np.ones(pieces), **options)
     assert quick.history.tolist() == usual.history.tolist()

@@ -137,7 +137,7 @@ def test_exp_is_right_to_an_ulp():
     expected = [math.exp(value) for value in logs.flat]
     model = hl.HMM([0.5, 0.5], np.eye(2), hl.Precomputed(2))
     data = checked(model, np.column_stack([logs, np.zeros(len(logs))]))
-    table = tables.tabulate(model, data, np.empty((0, 0)), 2, tables.PROBABILITIES)[0]
+    table = tables.tabulate(model.emissions, data, tiles.Tiles(model, 2), tables.PROBABILITIES)[0]
     assert_allclose(table[: len(logs), 0], expected, rtol=2 * np.finfo(float).eps)
 
 

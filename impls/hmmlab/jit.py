@@ -37,6 +37,12 @@ def trusted_kernel(function: F, summing: bool = False) -> F:
     return cast(F, dispatcher if CHECK_TRUSTED else dispatcher.get_overload(dispatcher.signatures[0]))
 
 
+@functools.cache
+def trusted(checked: F) -> F:
+    """A `kernel` as a `trusted_kernel`."""
+    return trusted_kernel(inspect.unwrap(checked))
+
+
 def helper(function: F) -> F:
     """Let kernels call `function`. It is inlined and must not allocate."""
     return cast(F, register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function))

@@ -66,7 +66,7 @@ def normalised(counts: Floats, old: Floats, frozen: Mask | None = None) -> Float
     """The rows of probabilities that make `counts` most likely. A row with no data stays as in `old`."""
     if frozen is None:
         new = np.empty(old.shape)
-        _normalise(counts, old, new)
+        normalise_into(counts, old, new)
         return new
     free = np.where(frozen, 0.0, counts)
     share = normalised(free, old) * np.where(frozen, 0.0, old).sum(axis=1, keepdims=True)
@@ -74,7 +74,7 @@ def normalised(counts: Floats, old: Floats, frozen: Mask | None = None) -> Float
 
 
 @kernel
-def _normalise(counts: StridedMatrix, old: Matrix, new: OutMatrix) -> None:
+def normalise_into(counts: StridedMatrix, old: Matrix, new: OutMatrix) -> None:
     for i in range(len(old)):
         total = 0.0
         for j in range(old.shape[1]):

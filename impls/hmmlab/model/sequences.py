@@ -101,7 +101,7 @@ def join(x: Any, lengths: ArrayLike | None = None, name: str = "x") -> tuple[Arr
                 raise HMMError(f"lengths cuts one array into sequences, but {name} is already a list of sequences")
             return *_join_list(x, name), True
         x = _as_array(x, name)
-    if x.ndim == 0 or len(x) == 0:
+    if not (x.ndim and len(x)):
         raise HMMError(f"{name} must be a sequence of at least one step, not {x.tolist()!r}")
     return x, one_sequence(len(x)) if lengths is None else _offsets(lengths, len(x), name), False
 

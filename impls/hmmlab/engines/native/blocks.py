@@ -7,7 +7,7 @@ import numpy as np
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
-from hmmlab.model.sequences import Sequences
+from hmmlab.model.sequences import Sequences, one_sequence
 from hmmlab.threads import get_threads
 
 BLOCK_VALUES = 2**17
@@ -18,13 +18,15 @@ THREAD_WORK = 600_000
 LOCKSTEP = 4
 """How many sequences advance together, sharing each load of the transitions."""
 
+ALL = slice(None)
+
 
 class Block:
     """Whole sequences, or a stretch of one, in the order that a kernel walks them."""
 
     __slots__ = ("data", "inner", "offsets", "open", "plain", "reverse", "steps")
 
-    def __init__(self, data: Sequences, steps: slice = slice(None), reverse: bool = False, open: bool = False) -> None:
+    def __init__(self, data: Sequences, steps: slice = ALL, reverse: bool = False, open: bool = False) -> None:
         self.data = data
         self.steps = steps
         """Where its steps lie in the whole data."""
@@ -35,7 +37,7 @@ class Block:
         self.inner = False
         """Its first step is not where the walk along its sequence began."""
         self.plain = not (reverse or open)
-        self.offsets: Ints = np.array((0, len(data.values) + 1)) if open else data.offsets
+        self.offsets: Ints = one_sequence(len(data.values) + 1) if open else data.offsets
 
     def ends(self, own: Floats, start: Floats | None, end: Floats | None, logs: bool = False) -> Floats:
         """The padded weights of the first and last step: the model's `own`, unless given as logs."""
@@ -49,6 +51,8 @@ class Block:
 
     def of(self, per_step: Array) -> Array:
         """This block's rows of an array that covers the whole data."""
+        if self.steps is ALL and not self.reverse:
+            return per_step
         return per_step[self.steps][::-1] if self.reverse else per_step[self.steps]
 
 
@@ -57,7 +61,7 @@ def stretch(data: Sequences, sequence: int, begin: int, stop: int, reverse: bool
     steps, order = slice(begin, stop), slice(None, None, -1 if reverse else 1)
     weights = None if data.weights is None else data.weights[sequence : sequence + 1]
     known = None if data.known is None else data.known[steps][order]
-    part = Sequences(data.values[steps][order], np.array((0, stop - begin)), False, weights, known)
+    part = Sequences(data.values[steps][order], one_sequence(stop - begin), False, weights, known)
     block = Block(part, steps, reverse, open)
     block.inner = True
     return block

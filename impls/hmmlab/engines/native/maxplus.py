@@ -47,15 +47,17 @@ SUNK = -4096.0
 class BestPass:
     """The forward pass over a block. `start` and `end` are logs, or None."""
 
-    __slots__ = ("block", "count", "delta", "ends", "prepared", "scores")
+    __slots__ = ("block", "count", "delta", "ends", "possible", "prepared", "scores")
 
     def __init__(self, model: HMM, block: Block, start: Floats | None, end: Floats | None) -> None:
         self.prepared = tiles, _, forward, _ = model.memo.get("best") or _prepare(model)
         ends = tiles.ends if start is None and end is None and block.plain else block.ends(tiles.ends, start, end, True)
-        table, index, shifts = tabulate(model, block.data, tiles.symbols, tiles.columns, LOGS)
+        table, index, shifts = tabulate(model.emissions, block.data, tiles, LOGS)
         offsets, self.block, self.ends, self.count = block.offsets, block, ends, len(model.start)
         self.delta, self.scores = aligned(len(block.data.values) + 1, tiles.columns), np.empty(len(offsets) - 1)
-        forward(block.reverse, tiles.edges, tiles.weights, ends, table, index, offsets, self.delta, shifts, self.scores)
+        self.possible = forward(
+            block.reverse, tiles.edges, tiles.weights, ends, table, index, offsets, self.delta, shifts, self.scores
+        )
 
     @property
     def size(self) -> int:
@@ -63,7 +65,7 @@ class BestPass:
 
     def carry(self) -> Floats:
         last = self.delta[-1, : self.count]
-        return np.asarray(last - (last.max() if self.scores[0] > -np.inf else 0.0))
+        return np.asarray(last - (last.max() if self.possible else 0.0))
 
     def trace(self, end: Floats | None, path: Ints, offsets: Ints | None = None) -> None:
         """Write the best path. `end` and `offsets` replace the block's own."""
@@ -72,7 +74,7 @@ class BestPass:
         trace(self.block.reverse, moves, ends, self.block.offsets if offsets is None else offsets, self.delta, path)
 
 
-def _prepare(model: HMM) -> tuple[Tiles, Floats, Callable[..., None], Callable[..., None]]:
+def _prepare(model: HMM) -> tuple[Tiles, Floats, Callable[..., bool], Callable[..., None]]:
     """Tiles of logs, the whole padded matrix of them and its transpose, and the kernels."""
     tiles, count = Tiles(model, tile_width(model)), len(model.start)
     with np.errstate(divide="ignore"):
@@ -98,7 +100,7 @@ def _best(delta: Matrix, t: int, added: Matrix, row: int, n_tiles: int, like: An
 
 
 @functools.cache
-def _forward(width: int, lone: bool) -> Callable[..., None]:
+def _forward(width: int, lone: bool) -> Callable[..., bool]:
     held = lone and width <= IN_REGISTERS
 
     def best_scores(
@@ -112,11 +114,12 @@ def _forward(width: int, lone: bool) -> Callable[..., None]:
         delta: OutMatrix,
         shifts: Vector,
         scores: OutVector,
-    ) -> None:
+    ) -> bool:
         """delta[t, j] = max over i of delta[t-1, i] + A[i, j] + b[t, j], less what has been set aside."""
         way, n_tiles = int(reverse), 1 if lone else delta.shape[1] // width
         bounds, sources, weights = edges[way, 0], edges[way, 1], both_weights[way]
         nothing = best = full(-np.inf, 0, width)
+        possible = True
         for n in range(len(scores)):
             begin, stop, aside = offsets[n], offsets[n + 1], 0.0
             for t in range(begin, stop):
@@ -144,6 +147,8 @@ def _forward(width: int, lone: bool) -> Callable[..., None]:
                         best = load(delta, t, column, width) - peak
                         store(delta, t, column, best)
             scores[n] = aside + _best(delta, stop - 1, ends, 1, n_tiles, nothing)[1] + shift_over(shifts, begin, stop)
+            possible &= scores[n] > -np.inf
+        return possible
 
     return trusted_kernel(best_scores)
 

@@ -58,31 +58,36 @@ LOW = 2.0**-160
 class ScaledPass:
     """The forward pass over a block. It is `exact`, or else of no use. `start` and `end` are logs, or None."""
 
-    __slots__ = ("alpha", "block", "count", "exact", "index", "inputs", "scales", "scores", "tiles", "variant")
+    __slots__ = ("alpha", "block", "ends", "exact", "index", "inputs", "scores", "tiles", "variant")
+    possible = True  # A pass that meets a probability of 0 is not exact.
 
     def __init__(self, model: HMM, block: Block, start: Floats | None, end: Floats | None) -> None:
         offsets, lanes, order = block.offsets, 1, NO_INDICES
         if len(offsets) > LOCKSTEP:
             lanes, order = LOCKSTEP, np.argsort(offsets[:-1] - offsets[1:], kind="stable")
-        self.tiles, self.variant, forward = tiles, _, _ = model.memo.get(lanes) or _prepare(model, lanes)
+        tiles, self.variant, forward = model.memo.get(lanes) or _prepare(model, lanes)
         ends = tiles.ends if start is None and end is None and block.plain else block.ends(tiles.ends, start, end)
-        table, self.index, shifts = tabulate(model, block.data, tiles.symbols, tiles.columns, PROBABILITIES)
-        rows, self.block, self.count = len(block.data.values) + 1, block, len(model.start)
-        self.alpha, self.scales = aligned(rows, tiles.columns), np.empty((rows, 1))
-        self.scores = np.empty(len(offsets) - 1)
-        self.inputs = (
-            *(block.reverse, tiles.edges, tiles.weights, ends, table, self.index),
-            *(offsets, order, self.alpha, self.scales),
+        table, index, shifts = tabulate(model.emissions, block.data, tiles, PROBABILITIES)
+        rows = len(block.data.values) + 1
+        alpha, scales, scores = aligned(rows, tiles.columns), np.empty((rows, 1)), np.empty(len(offsets) - 1)
+        self.block, self.tiles, self.ends, self.index, self.alpha, self.scores = (
+            block,
+            tiles,
+            ends,
+            index,
+            alpha,
+            scores,
         )
-        self.exact = forward(*self.inputs, shifts, self.scores)
+        self.inputs = table, block.reverse, tiles.edges, tiles.weights, ends, index, offsets, order, alpha, scales
+        self.exact = forward(*self.inputs, shifts, scores)
 
     @property
     def size(self) -> int:
-        return self.alpha.size * (1 if len(self.index) else 2) + self.scales.size
+        return self.alpha.size * (1 if len(self.index) else 2) + len(self.alpha)
 
     def carry(self) -> Floats:
         """(K,): the log-probabilities of the states at the step after an open block."""
-        last = self.alpha[-1, : self.count]
+        last = self.alpha[-1, : self.tiles.count]
         return np.asarray(np.log(last / last.sum()))
 
     def filter(self, out: Floats) -> None:
@@ -94,11 +99,11 @@ class ScaledPass:
         Returns the padded posteriors.
         """
         if end is not None:
-            self.inputs[3][1, : self.count] = np.exp(end - end.max())
+            self.ends[1, : self.tiles.count] = np.exp(end - end.max())
         weights, (rows, columns) = self.block.data.weights, self.alpha.shape
         scratch = aligned(2 * rows, columns)
         sums = np.empty(self.tiles.weights.shape[1:]) if len(counts) else counts
-        _backward(*self.variant)(
+        backward_kernel(*self.variant)(
             *self.inputs, NO_VALUES if weights is None else weights, scratch, sums, out, counts, symbols
         )
         return scratch
@@ -107,7 +112,7 @@ class ScaledPass:
 def _prepare(model: HMM, lanes: int) -> tuple[Tiles, tuple[int, int, bool], Callable[..., bool]]:
     tiles = Tiles(model, tile_width(model, lanes > 1))
     variant = tiles.width, lanes, tiles.lone
-    model.memo[lanes] = prepared = tiles, variant, _forward(*variant)
+    model.memo[lanes] = prepared = tiles, variant, forward_kernel(*variant)
     return prepared
 
 
@@ -137,15 +142,15 @@ def _at_end(alpha: Matrix, t: int, ends: Matrix) -> float:
 
 
 @functools.cache
-def _forward(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
+def forward_kernel(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
     held = lone and lanes == 1 and width <= IN_REGISTERS
 
     def forward(
+        table: Matrix,
         reverse: bool,
         edges: IndexCube,
         both_weights: Cube,
         ends: Matrix,
-        table: Matrix,
         index: StridedIndices,
         offsets: Indices,
         order: Indices,
@@ -194,17 +199,17 @@ def _forward(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
 
 
 @functools.cache
-def _backward(width: int, lanes: int, lone: bool) -> Callable[..., None]:
+def backward_kernel(width: int, lanes: int, lone: bool) -> Callable[..., None]:
     held, narrow, part = lone and lanes == 1 and width <= IN_REGISTERS, min(width, LANES), width
     if LANES == 4:
         part = min(width, 8)
 
     def backward(
+        table: Matrix,
         reverse: bool,
         edges: IndexCube,
         both_weights: Cube,
         ends: Matrix,
-        table: Matrix,
         index: StridedIndices,
         offsets: Indices,
         order: Indices,

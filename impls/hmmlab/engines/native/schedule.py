@@ -59,13 +59,9 @@ def _whole(job: Score, block: Block) -> Result:
     passed = job.forward(block)
     if not job.goes_back:
         return passed.scores, None
-    _require_possible(passed)
-    return passed.scores, job.back(passed, None)[1]
-
-
-def _require_possible(passed: Any) -> None:
-    if passed.scores[passed.scores.argmin()] == -np.inf:
+    if not passed.possible:
         raise ImpossibleSequenceError
+    return passed.scores, job.back(passed, None)[1]
 
 
 def _long(job: Score, sequence: int) -> Result:
@@ -81,7 +77,8 @@ def _long(job: Score, sequence: int) -> Result:
     score = np.array([math.fsum([*halves[0].scores, *halves[1].scores, *meeting.scores])])
     if not job.goes_back:
         return score, None
-    _require_possible(meeting)
+    if not meeting.possible:
+        raise ImpossibleSequenceError
     settled, total = job.back(meeting, None)
     for statistics in in_parallel(lambda half: half.outwards(settled), halves):
         total = _sum(total, statistics)

@@ -24,11 +24,11 @@ from hmmlab.engines.native.simd import (
     store,
     transposed,
 )
-from hmmlab.engines.native.tiles import NO_INDICES, NO_ROWS, NO_VALUES, aligned
+from hmmlab.engines.native.tiles import NO_INDICES, NO_ROWS, NO_VALUES, Tiles, aligned
 from hmmlab.errors import HMMError
 from hmmlab.jit import helper, trusted_kernel
+from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.features import by_column
-from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
 
 LOGS, PROBABILITIES, WIDE = range(3)
@@ -36,18 +36,18 @@ LOGS, PROBABILITIES, WIDE = range(3)
 _ROWS = np.arange(float(LANES))[:, None]
 
 
-def tabulate(model: HMM, data: Sequences, symbols: Floats, columns: int, form: int) -> tuple[Floats, Ints, Floats]:
-    """`symbols` is the table of symbols in this form, if the model has one."""
-    if len(symbols) and data.known is None:
-        return symbols, data.values, NO_VALUES
-    logs, steps, count = np.asarray(data.log_table(model.emissions), np.float64), len(data.values), len(model.start)
-    if logs.shape != (steps, count):
-        raise HMMError(f"{type(model.emissions).__name__}.log_density returned shape {logs.shape}, not (steps, states)")
-    rows, convert = steps // LANES * LANES + LANES, _from_logs(min(columns, LANES))
+def tabulate(emissions: Emissions, data: Sequences, tiles: Tiles, form: int) -> tuple[Floats, Ints, Floats]:
+    """`form` is that of the numbers in `tiles`."""
+    if tiles.symbols is not NO_ROWS and data.known is None:
+        return tiles.symbols, data.values, NO_VALUES
+    logs, steps, columns = np.asarray(data.log_table(emissions), np.float64), len(data.values), tiles.columns
+    if logs.shape != (steps, tiles.count):
+        raise HMMError(f"{type(emissions).__name__}.log_density returned shape {logs.shape}, not (steps, states)")
+    rows, convert = steps // LANES * LANES + LANES, _from_logs(columns if columns < LANES else LANES)
     table, shifts = aligned(2, rows, columns) if form == WIDE else aligned(rows, columns), np.empty(rows)
     values, powers = table if form == WIDE else (table, NO_ROWS)
-    if not convert(by_column(logs), form, values, powers, shifts, np.empty((count, LANES))):
-        name = type(model.emissions).__name__
+    if not convert(by_column(logs), form, values, powers, shifts, np.empty((tiles.count, LANES))):
+        name = type(emissions).__name__
         raise HMMError(f"{name}.log_density returned NaN or +inf; for a missing value it must return 0")
     return table, NO_INDICES, shifts
 

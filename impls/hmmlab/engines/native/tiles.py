@@ -10,6 +10,7 @@ import numpy as np
 from hmmlab.arrays import Floats, IndexCube, Indices, Ints, Matrix, OutCube, OutIndexCube, OutMatrix, Vector
 from hmmlab.engines.native.simd import LANES
 from hmmlab.jit import helper, kernel
+from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
 
@@ -27,7 +28,7 @@ np.empty(31 * 2**20, np.uint8)
 class Tiles:
     """In `edges` and `weights`, `[0]` is for the transitions and `[1]` for their transpose."""
 
-    __slots__ = ("columns", "edges", "ends", "lone", "symbols", "weights", "width")
+    __slots__ = ("columns", "count", "edges", "ends", "lone", "symbols", "weights", "width")
     edges: Ints
     """(2, 2, entries): bounds and sources."""
     weights: Floats
@@ -39,14 +40,18 @@ class Tiles:
 
     def __init__(self, model: HMM, width: int) -> None:
         n_tiles = -(-len(model.start) // width)
-        self.width, self.lone = width, n_tiles == 1
+        self.count, self.width, self.lone = len(model.start), width, n_tiles == 1
         self.columns = columns = n_tiles * width
-        probs = model.emissions.probs if type(model.emissions) is Categorical else NO_ROWS
+        probs = symbol_probs(model.emissions)
         self.edges, self.ends = edges, ends = np.empty((2, 2, n_tiles * columns), np.intp), np.zeros((2, columns))
         self.symbols = symbols = aligned(probs.shape[1] + 1, columns) if len(probs) else NO_ROWS
         weights, end = aligned(2, n_tiles * columns, width), NO_VALUES if model.end is None else model.end
-        used = _fill(model.start, model.transitions, end, probs, edges, weights, ends, symbols)
+        used = fill_tiles(model.start, model.transitions, end, probs, edges, weights, ends, symbols)
         self.weights = weights if 2 * used > n_tiles * columns or self.lone else aligned_copy(weights[:, :used])
+
+
+def symbol_probs(emissions: Emissions) -> Floats:
+    return emissions.probs if type(emissions) is Categorical else NO_ROWS
 
 
 def tile_width(model: HMM, lockstep: bool = False) -> int:
@@ -84,7 +89,7 @@ def _to_boundary(array: Vector) -> int:
 
 
 @kernel
-def _fill(
+def fill_tiles(
     start: Vector,
     transitions: Matrix,
     end: Vector,

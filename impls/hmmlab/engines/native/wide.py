@@ -62,7 +62,7 @@ class WidePass:
         self.ends = (
             tiles.ends if start is None and end is None and block.plain else block.ends(tiles.ends, start, end, True)
         )
-        self.table, self.index, shifts = tabulate(model, block.data, tiles.symbols, tiles.columns, WIDE)
+        self.table, self.index, shifts = tabulate(model.emissions, block.data, tiles, WIDE)
         self.arriving = aligned(2, rows, tiles.columns)
         """P(state t = i, x[:t]) up to the factor exp(aside[t])."""
         self.aside, self.scores = np.empty(rows), np.empty(len(block.offsets) - 1)
@@ -71,6 +71,10 @@ class WidePass:
             *(block.offsets, np.empty((2, tiles.columns)), self.arriving),
         )
         _forward(tiles.width)(*self.inputs, shifts, self.aside, self.scores)
+
+    @property
+    def possible(self) -> bool:
+        return bool(self.scores.min() > -np.inf)
 
     @property
     def size(self) -> int:

@@ -72,15 +72,15 @@ class Gaussian(Frozen, Emissions):
 
     def updated(self, statistics: Moments, rules: Rules) -> Self:
         shape, flat = self.means.shape, statistics.mean.shape
-        means = statistics.best_means(self.means.reshape(flat), rules).reshape(shape)
-        means, old = rules.keep_frozen("means", self.means, means), self.variances.reshape(flat)
-        scatter, weight = map(self._pooled, statistics.evidence("variances", means.reshape(flat), rules))
-        variances = np.divide(scatter, weight, out=old.copy(), where=weight >= NO_DATA)
-        # A starting variance below the floor is not raised to it, which would lower the likelihood.
-        variances = np.maximum(variances, np.minimum(old, rules.floor))
+        means, old = statistics.best_means(self.means.reshape(flat), rules), self.variances.reshape(flat)
+        if "means" in rules.frozen:
+            means = rules.keep_frozen("means", self.means, means.reshape(shape)).reshape(flat)
+        scatter, weight = map(self._pooled, statistics.evidence("variances", means, rules))
+        variances = np.empty(flat)
+        _floored_ratio(scatter, weight, old, rules.floor, variances)
         if "variances" in rules.frozen:
             variances = np.where(self._pooled(rules.frozen["variances"].reshape(flat)), old, variances)
-        return self.unchecked(means=means, variances=variances.reshape(shape))
+        return self.unchecked(means=means.reshape(shape), variances=variances.reshape(shape))
 
     def _pooled(self, values: Array) -> Array:
         """(K, D): each entry summed with those that share its variance."""
@@ -150,6 +150,15 @@ def _log_density(columns: Matrix, means: Vector, variances: Vector, constants: O
                 for t in range(len(out)):
                     z = (values[t] - mean) * scale
                     out[t] += peak - z * z if z == z else 0.0
+
+
+@kernel
+def _floored_ratio(scatter: Matrix, weight: Matrix, old: Matrix, floor: Vector, new: OutMatrix) -> None:
+    """A starting variance below the floor is not raised to it, which would lower the likelihood."""
+    for i in range(len(old)):
+        for d in range(len(floor)):
+            ratio = scatter[i, d] / weight[i, d] if weight[i, d] >= NO_DATA else old[i, d]
+            new[i, d] = max(ratio, min(old[i, d], floor[d]))
 
 
 @summing_kernel

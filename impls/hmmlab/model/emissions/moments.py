@@ -39,7 +39,9 @@ class Moments:
         return np.where(weight >= NO_DATA, mean, old)
 
     def evidence(self, name: str, means: Floats, rules: Rules) -> tuple[Floats, Floats]:
-        """Scatter about `means` and its (K, D) weight, with the share of the priors on them and on `name`."""
+        """Scatter about the `best_means` and its (K, D) weight, with the share of the priors on them and on `name`."""
+        if not (rules.frozen or rules.priors):
+            return self.scatter, self.weight
         scatter, weight = self.scatter + self._spread(self.weight, self.mean - means), self.weight
         if prior := rules.priors.get("means"):
             scatter += self._spread(prior.weight.reshape(-1, 1), prior.centre.reshape(means.shape) - means)
