@@ -4,13 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
-from family_examples import example
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hmmlab as hl
+from family_examples import example
 from hmmlab.learning import progress
-from hmmlab.learning.methods import Method
 
 M = hl.HMM([0.65, 0.35], [[0.85, 0.15], [0.25, 0.75]], hl.Categorical([[0.55, 0.35, 0.1], [0.15, 0.25, 0.6]]), "ab")
 X = [[0, 2, 2, 1, 0], [1, 2, 0]]
@@ -172,7 +171,7 @@ def test_without_tol_there_are_exactly_max_iter_updates(updates):
 
 
 def test_a_falling_objective_is_not_convergence(monkeypatch):
-    monkeypatch.setattr(Method, "update", lambda *_: gaussian([50, 60]))
+    monkeypatch.setattr(hl.Gaussian, "updated", lambda *_: gaussian([50, 60]).emissions)
     assert hl.baum_welch(gaussian([0, 6]), Y).stop_reason == "fell"
 
 
