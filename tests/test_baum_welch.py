@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hmmlab as hl
+from hmmlab.engines.native import inplace
 from family_examples import example
 from hmmlab.learning import progress
 
@@ -182,6 +183,7 @@ def test_ctrl_c_keeps_the_fit_so_far(monkeypatch):
 
     expected = hl.baum_welch(gaussian([2, 3]), Y, max_iter=3)
     monkeypatch.setattr(progress.Progress, "show", show)
+    monkeypatch.setattr(inplace, "SECONDS", -1)
     with pytest.raises(KeyboardInterrupt) as caught:
         hl.baum_welch(gaussian([2, 3]), Y)
     assert caught.value.fit.stop_reason == "interrupted"
@@ -191,6 +193,7 @@ def test_ctrl_c_keeps_the_fit_so_far(monkeypatch):
 @pytest.mark.parametrize(("terminal", "wanted"), [(True, True), (True, False), (False, True)])
 def test_progress_shows_in_a_terminal_alone(monkeypatch, capsys, terminal, wanted):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(inplace, "SECONDS", -1)
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     hl.baum_welch(gaussian([2, 3]), Y, progress=wanted)
     shown = capsys.readouterr()

@@ -252,3 +252,10 @@ def test_an_interrupted_write_leaves_the_old_file(hmmlab, monkeypatch):
     before = set(Path().iterdir())
     hmmlab("decode levels.json x.csv --out tosses.csv", status=130)
     assert (set(Path().iterdir()), Path("tosses.csv").read_text()) == (before, TOSSES)
+
+
+def test_copied_cells_stay_text(hmmlab):
+    Path("notes.csv").write_text("level,=note\n-0.5,=1+1\n--,@x\n-1e1,-\n")
+    hmmlab("decode levels.json notes.csv --column level --out decoded.csv")
+    found = rows(Path("decoded.csv").read_text())
+    assert [(row["level"], row["'=note"]) for row in found] == [("-0.5", "'=1+1"), ("--", "'@x"), ("-1e1", "-")]

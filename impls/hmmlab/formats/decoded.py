@@ -45,7 +45,7 @@ class Decoded:
             title = data.table.header[data.time_column].strip() or "row"
             for side, steps in (("first", begin), ("last", end - 1)):
                 rows = steps if data.rows is None else data.rows[steps]
-                sheet.add(f"{side}_{title}", data.table.cells[data.time_column].gather(rows))
+                sheet.add_cells(f"{side}_{title}", data.table.cells[data.time_column].gather(rows))
         return sheet
 
     def bed(self) -> Sheet:
@@ -71,7 +71,7 @@ class Decoded:
         data, sheet = self.data, Sheet.like(self.data)
         if data.table:
             for n, cells in enumerate(data.table.cells):
-                sheet.add(data.table.header[n] if data.table.header else f"x{n + 1}", cells)
+                sheet.add_cells(data.table.header[n] if data.table.header else f"x{n + 1}", cells)
             return sheet
         sequence = np.repeat(np.arange(len(data.lengths)), data.lengths)
         sheet.add_labels("sequence", data.names(), sequence)

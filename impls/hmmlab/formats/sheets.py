@@ -11,7 +11,7 @@ import polars as pl
 
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.formats.data import Data
-from hmmlab.formats.spelling import inert, key
+from hmmlab.formats.spelling import FORMULA, NO_NUMBER, NUMBER, inert, key
 from hmmlab.model.checks import Label
 
 
@@ -37,6 +37,12 @@ class Sheet:
     def add(self, name: str, column: pl.Series | Array) -> None:
         self.header.append(name)
         self.columns.append(pl.Series(values=column))
+
+    def add_cells(self, name: str, cells: pl.Series) -> None:
+        """Cells of the input as they are, unless a spreadsheet would run them."""
+        if (risky := cells.str.contains(FORMULA) & ~cells.str.contains(f"(?i)^({NUMBER.pattern}) *$")).any():
+            cells = ("'" + cells).zip_with(risky & ~cells.str.to_lowercase().is_in(list(NO_NUMBER)), cells)
+        self.add(name, cells)
 
     def free_name(self, name: str) -> str:
         return self.free_name(f"decoded_{name}") if key(name) in map(key, self.header) else name
@@ -65,7 +71,7 @@ class Sheet:
         )
         if not self.bed:
             header = io.StringIO()
-            csv.writer(header, delimiter=mark, lineterminator="\n").writerow(self.header)
+            csv.writer(header, delimiter=mark, lineterminator="\n").writerow(map(inert, self.header))
             file.write(header.getvalue().encode())
         frame = pl.DataFrame({str(n): column for n, column in enumerate(self.columns)})
         for rows in frame.iter_slices(2**18):

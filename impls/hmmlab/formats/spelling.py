@@ -18,6 +18,7 @@ DATE = re.compile(
     rf"|(\d\d?[- ])?{_MONTH}[-., ]+\d).*",
     re.IGNORECASE,
 )
+FORMULA = r"(?s)^[=+\-@\t\r]."
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 
 
@@ -33,7 +34,7 @@ def key(name: str) -> str:
 def inert(label: Label) -> str:
     """A label as a cell that no spreadsheet runs as a formula."""
     text = str(label)
-    return "'" + text if len(text) > 1 and text[0] in "=+-@\t\r" and not NUMBER.fullmatch(text) else text
+    return "'" + text if re.match(FORMULA, text) and not NUMBER.fullmatch(text) else text
 
 
 def as_labels(cells: Sequence[str], symbols: Sequence[Label], missing: frozenset[str] = NO_LABEL) -> list[Label | None]:

@@ -15,8 +15,6 @@ from hmmlab.sharding.stores import Store
 
 ROUNDING = 1e-9
 """A relative fall of the objective beyond this is no rounding error."""
-LONGEST_DASH = 5000
-"""Updates that may pass without a look at the progress line: about a second at most."""
 
 
 @dataclass(slots=True, eq=False)
@@ -60,7 +58,7 @@ class Climber:
         A `final` run is never taken up again, so its last model needs only a score.
         """
         if not run.history and self.in_place:
-            self._dash(run, min(max_iter, LONGEST_DASH))
+            self._dash(run, max_iter)
         if run.expected is None:
             self.begin(run)
         store, method, history = self.store, self.method, run.history

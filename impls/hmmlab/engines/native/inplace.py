@@ -3,6 +3,8 @@
 On a hundred steps, building a model and its tables takes several times as long as an update's arithmetic.
 """
 
+import time
+
 import numpy as np
 
 from hmmlab.engines.native.blocks import Block, is_small
@@ -14,6 +16,9 @@ from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules, normalise_into
 from hmmlab.model.sequences import Sequences
 from hmmlab.model.statistics import Statistics
+
+SECONDS = 0.2
+"""After this long the usual loop takes over, which shows progress and keeps the fit if it is interrupted."""
 
 
 def updated_in_place(
@@ -41,13 +46,15 @@ def updated_in_place(
     old, new = ((chain, chain[count], chain[:count]) for chain in np.empty((2, count + 1, count)))
     old[1][:], old[2][:], emitted = model.start, model.transitions, symbols[:, :count]
     history, total = [], scores.item if len(scores) == 1 else lambda: float(scores.sum())
+    deadline = time.monotonic() + SECONDS
     while True:
         counts.fill(0.0)
         symbols.fill(0.0)
         backward(*inputs, *back)
         emitted = emitted if by_symbol else emissions.statistics(data.values, weights)
         history.append(total())
-        if len(history) > updates or (len(history) > 1 and not history[-1] - history[-2] > least_gain):
+        stalled = len(history) > 1 and not history[-1] - history[-2] > least_gain
+        if stalled or len(history) > updates or time.monotonic() > deadline:
             break
         normalise(counts, old[0], new[0])
         following = emissions.updated(emitted, rules)
