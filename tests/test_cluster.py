@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 import platform
+import time
 from functools import partial
 from unittest import mock
 
@@ -32,6 +33,7 @@ def client():
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
         mock.patch.dict(os.environ),  # Dask sets variables that would slow the processes of later tests.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),  # A busy machine restarts one slowly.
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **local) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
@@ -108,6 +110,17 @@ def test_the_choice_of_state_count_equals_the_local_one(client, held_out):
         assert_same_fit(ours, expected)
 
 
+def test_a_finished_fit_leaves_nothing_on_the_workers(client):
+    before = set(client.futures)
+    fit = hl.fit(problem("gaussian")[1], 2, restarts=2, client=client)
+    for _ in range(100):  # Futures are released by the client's own thread.
+        if not (left := set(client.futures) - before):
+            break
+        time.sleep(0.05)
+    assert fit.converged
+    assert not left
+
+
 def test_one_sequence_is_one_shard(client):
     model, (x, *_) = problem()
     assert_same_fit(hl.baum_welch(model, x, client=client, **FEW), hl.baum_welch(model, x, **FEW))
@@ -162,7 +175,7 @@ def test_a_killed_worker_changes_nothing(client, in_files, tmp_path, monkeypatch
     model, x = watched_problem()
     data, pids = saved(tmp_path, x) if in_files else x, set(client.run(os.getpid).values())
     undisturbed = hl.baum_welch(model, data, client=client, max_iter=6, tol=None)
-    restarted = partial(client.wait_for_workers, 2)
+    restarted = partial(client.wait_for_workers, 2, timeout=120)
     watched_problem(monkeypatch, at_2=partial(kill_a_worker, client), at_4=restarted)
     found = hl.baum_welch(model, data, client=client, max_iter=6, tol=None)
     assert len(pids & set(client.run(os.getpid).values())) == 1
