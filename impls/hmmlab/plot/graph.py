@@ -69,9 +69,10 @@ def _frame(ax: Axes | None, points: Array) -> tuple[Axes, float]:
 
 def _nodes(ax: Axes, model: Chain, centres: Array, colours: Floats, unit: float) -> None:
     ends = {"start": model.start} | ({} if model.end is None else {"end": model.end})
+    roomy = unit > 14 and model.n_states <= 12
     for i, (name, centre) in enumerate(zip(shortened(model.state_names, 30), centres)):
         ax.add_artist(Circle((centre.real, centre.imag), 1, fc=tints(colours[i], 0.25), ec=colours[i], zorder=2))
-        notes = [f"{key} {probability_text(values[i])}" for key, values in ends.items() if values[i] and unit > 22]
+        notes = [f"{key} {probability_text(values[i])}" for key, values in ends.items() if values[i] and roomy]
         lines = textwrap.wrap(name, 12 if text_width([name]) < 0.8 * len(name) else 6)
         note_size = min(7, 1.45 * unit / text_width(notes)) if notes else 0
         below = 1.2 * note_size * len(notes)
@@ -109,7 +110,7 @@ def _arrows(
             )
         taken.append(place)
         box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0, "alpha": 0.9}
-        text, size = probability_text(moves[i, j], 3 if len(moves) < 4 else 2), np.clip(unit / 3.4, 6, 9)
+        text, size = probability_text(moves[i, j], 3 if len(moves) < 4 else 2), np.clip(unit / 3.4, 7, 9)
         ax.text(place.real, place.imag, text, size=size, color=colours[i] * 0.6, ha="center", va="center", bbox=box)
 
 

@@ -8,11 +8,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hmmlab.arrays import Floats, Ints
+from hmmlab.arrays import Floats, Indices, Ints, Matrix, OutMatrix, OutVector, Vector
+from hmmlab.jit import kernel
 
 RARE = 10
 """Words seen at most so often stand for those never seen."""
-PENALTY, ITERATIONS = 1.0, 40
+PENALTY, PASSES, FIRST_RATE = 1.0, 20, 0.1
 MOST_WEIGHTS = 2_000_000
 LONGEST_AFFIX = 4
 N_FEATURES = 15
@@ -68,8 +69,6 @@ def softmax(scores: Floats) -> Floats:
 
 def learn_forms(words: list[str], counts: Floats, usual: Mapping[str, str]) -> dict[str, list[float]]:
     """By feature, a weight for each tag: a logistic regression with an L2 penalty, in which each word counts once."""
-    from scipy import optimize, sparse
-
     totals, n_tags = counts.sum(axis=1), counts.shape[1]
     rare = np.flatnonzero(totals <= max(RARE, totals.min()))
     described = [features(words[n], usual) for n in rare]
@@ -78,17 +77,46 @@ def learn_forms(words: list[str], counts: Floats, usual: Mapping[str, str]) -> d
     if not names:
         return {}
     rows = feature_rows(described, {name: row for row, name in enumerate(names, 1)}).ravel()
-    design = sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)) // N_FEATURES, rows)))[:, 1:]
-    targets = counts[rare] / totals[rare, None]
-    # Common features curve the loss more sharply; evening that out saves most of the iterations.
-    scale = 1 / np.sqrt(0.1 * design.sum(axis=0) + PENALTY)[:, None]
+    sightings = np.bincount(rows)
+    rng = np.random.default_rng(0)
+    order = np.concatenate([rng.permutation(len(rare)) for _ in range(PASSES)])
+    weights, rates = np.zeros((len(names) + 1, n_tags)), np.linspace(FIRST_RATE, 0, len(order))
+    _descend(
+        rows, counts[rare] / totals[rare, None], order, rates, PENALTY / sightings.clip(1), np.empty(n_tags), weights
+    )
+    return dict(zip(names, (weights[1:].round(2) + 0.0).tolist()))
 
-    def loss(point: Floats) -> tuple[float, Floats]:
-        weights = point.reshape(-1, n_tags) * scale
-        guesses = softmax(design @ weights)
-        value = PENALTY / 2 * (weights**2).sum() - (targets[targets > 0] * np.log(guesses[targets > 0])).sum()
-        return value, ((design.T @ (guesses - targets) + PENALTY * weights) * scale).ravel()
 
-    options = {"maxiter": ITERATIONS, "maxcor": 5}
-    best = optimize.minimize(loss, np.zeros(len(names) * n_tags), jac=True, method="L-BFGS-B", options=options).x
-    return dict(zip(names, ((best.reshape(-1, n_tags) * scale).round(2) + 0.0).tolist()))
+@kernel
+def _descend(
+    rows: Indices,
+    targets: Matrix,
+    order: Indices,
+    rates: Vector,
+    penalties: Vector,
+    errors: OutVector,
+    weights: OutMatrix,
+) -> None:
+    """Stochastic gradient descent. Each sighting of a feature pays its share of the penalty."""
+    n_tags = len(errors)
+    for step in range(len(order)):
+        word, peak, total = order[step], -np.inf, 0.0
+        first = word * N_FEATURES
+        for j in range(n_tags):
+            errors[j] = 0.0
+        for n in range(first, first + N_FEATURES):
+            row = np.uintp(rows[n])
+            for j in range(n_tags):
+                errors[j] += weights[row, j]
+        for j in range(n_tags):
+            peak = max(peak, errors[j])
+        for j in range(n_tags):
+            errors[j] = np.exp(errors[j] - peak)
+            total += errors[j]
+        for j in range(n_tags):
+            errors[j] = rates[step] * (errors[j] / total - targets[word, j])
+        for n in range(first, first + N_FEATURES):
+            row = np.uintp(rows[n])
+            kept = 1 - rates[step] * penalties[row]
+            for j in range(n_tags if row else 0):
+                weights[row, j] = kept * weights[row, j] - errors[j]
