@@ -49,6 +49,7 @@ def draw(rows: list[Row], page: Page) -> None:
             _dots(page, group, own, "median", "Time (s)", finding)
     if grid:
         finding = "Extra peak memory of warm calls, result included; less than 1 MB is drawn at 1. "
+        finding += "Memory kept from the first call is not counted, so dynamax can read low. "
         _dots(page, "memory", grid, "megabytes", "Memory (MB)", finding + _largest(grid, "megabytes", "MB"), least=1)
         finding = "The first call in each cell (for EM, the whole run), with compilation or its loading from disk. "
         _dots(page, "first-call", grid, "first", "First call (s)", finding + _largest(grid, "first", "s"))
