@@ -60,8 +60,8 @@ class Checkpoint:
     def save(self, run: Run) -> None:
         began = time.monotonic()
         record = {"fit": self.fit, "stop_reason": run.stop_reason, "history": run.history, "reach": run.reach}
-        record |= {"model": to_record(run.model), "previous": run.previous and to_record(run.previous)}
-        write_json({"format": FORMAT, "version": VERSION} | record, self.path)
+        models = {"model": to_record(run.model), "previous": run.previous and to_record(run.previous)}
+        write_json({"format": FORMAT, "version": VERSION, **record, **models}, self.path)
         self.due = time.monotonic() + WORK_PER_WRITE * (time.monotonic() - began)
 
     def save_if_due(self, run: Run) -> None:

@@ -65,7 +65,7 @@ class Shards:
         items = x if isinstance(x, list | tuple) else [x]
         return Shards(items, _unchanged) if is_lazy(items[0]) else Shards(x)
 
-    def located(self, number: int, error: HMMError, store: Callable[..., Any]) -> HMMError:
+    def located(self, number: int, error: HMMError, *, store: Callable[..., Any]) -> HMMError:
         """The error of one shard, with its sequence numbered among all. `store` is the kind that loads them."""
         if not isinstance(error, ObservationError):
             return type(error)(f"{self.names[number]}: {error}")

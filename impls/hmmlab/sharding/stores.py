@@ -71,7 +71,7 @@ class Streamed(Store):
             for task, source in zip(Task.each(function, self.shards.names, per_shard), self.shards.sources):
                 yield task.run(Task(self._loaded, task.number, task.name).run(source))
         except ShardError as error:
-            raise self.shards.located(*error.args, Streamed) from None
+            raise self.shards.located(*error.args, store=Streamed) from None
 
     def _loaded(self, source: Any) -> Any:
         return load_shard(self.shards.load, self.prepare, computed(source))
