@@ -79,9 +79,10 @@ class Corpus:
         width = Counter(map(len, self.sample())).most_common(1)[0][0]
         blank = "_" if self.conllu and CONLLU[index : index + 1] in (("upos",), ("xpos",)) else ""
         fixed = len(CONLLU) if self.conllu else width if self.separator == " " else None
+        padding = "\t " if self.conllu else ""
 
         def cell(n: int) -> str:
-            cells = self.cells(self.lines[n].rstrip("\t ") if self.conllu else self.lines[n])
+            cells = self.cells(self.lines[n].rstrip(padding))
             if fixed and len(cells) != fixed:
                 raise HMMError(f"{self.name}, line {n + 1}: there are {len(cells)} columns, not {fixed}")
             text = cells[index].strip(" ") if index < len(cells) else ""

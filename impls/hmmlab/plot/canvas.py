@@ -8,6 +8,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from matplotlib.text import Text
 
 from hmmlab.arrays import Floats
 from hmmlab.display import shown
@@ -33,7 +34,21 @@ def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
 
 def size_in_points(ax: Axes) -> Floats:
     """(2,): width and height."""
-    return np.array(ax.bbox.size, float) * (72 / ax.figure.dpi)
+    return np.asarray(np.multiply(ax.bbox.size, 72 / ax.figure.dpi))
+
+
+class CellText(Text):
+    """Text in a grid of unit cells. It takes its size when drawn, since a layout may still shrink the axes."""
+
+    def __init__(self, ax: Axes, x: int, y: int, text: str, room: tuple[float, float], **look: Any) -> None:
+        """`room` is the width and height that a cell must have, in units of the font's size."""
+        super().__init__(x, y, text, ha="center", va="center", in_layout=False, **look)
+        self._grid, self._room = ax, room
+
+    def draw(self, renderer: Any) -> None:
+        cell = size_in_points(self._grid) / np.abs(self._grid.viewLim.size)
+        self.set_fontsize(min(9, *(cell / self._room)))
+        super().draw(renderer)
 
 
 def state_colours(count: int) -> Floats:

@@ -110,7 +110,7 @@ def _arrows(
             )
         taken.append(place)
         box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0, "alpha": 0.9}
-        text, size = probability_text(moves[i, j], 3 if len(moves) < 4 else 2), np.clip(unit / 3.4, 7, 9)
+        text, size = probability_text(moves[i, j], 3 if len(moves) < 4 else 2), np.clip(unit / 2.5, 5, 8.5)
         ax.text(place.real, place.imag, text, size=size, color=colours[i] * 0.6, ha="center", va="center", bbox=box)
 
 

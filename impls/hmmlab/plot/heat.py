@@ -16,7 +16,7 @@ from hmmlab.model.hmm import HMM, Chain
 from hmmlab.model.labels import is_missing
 from hmmlab.model.printing import blocks, telling_digits
 from hmmlab.model.sequences import join
-from hmmlab.plot.canvas import axes, probability_text, require_chain, shortened, size_in_points, text_width
+from hmmlab.plot.canvas import CellText, axes, probability_text, require_chain, shortened, size_in_points, text_width
 from hmmlab.plot.style import add_fonts, literal
 
 MOST_COLUMNS, MOST_CELLS, MOST_NUMBERS = 40, 250, 450
@@ -80,9 +80,11 @@ def observed(x: Any) -> list[str]:
 def _value_text(value: Any) -> str:
     if is_missing(value):
         return "?"
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e3 < abs(value) < 1e12 else f"{value:.4g}"
-    return str(value)
+    return _number_text(value, 4) if isinstance(value, float) else str(value)
+
+
+def _number_text(value: float, digits: int) -> str:
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
 def _probabilities(
@@ -105,7 +107,7 @@ def _parameters(ax: Axes | None, values: Floats, rows: Sequence[Any], columns: S
     texts = None
     if values.size <= MOST_NUMBERS:
         digits = [telling_digits(column[:, None], 3) for column in values.T]
-        texts = [[f"{value:.{n}g}" for value, n in zip(row, digits)] for row in values.tolist()]
+        texts = [[_number_text(value, n) for value, n in zip(row, digits)] for row in values.tolist()]
     return _heat_map(ax, shades, Normalize(0, 1), texts, rows, columns, "scaled by column")
 
 
@@ -127,10 +129,11 @@ def _heat_map(
     extent = (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
     image = ax.imshow(_pooled(shades), colours, norm, aspect="auto", interpolation="nearest", extent=extent)
     ax.figure.colorbar(image, ax=ax, label=meaning).outline.set_visible(False)
-    if texts and (size := min(9, 0.75 * cell[1], cell[0] / max(1, *map(text_width, texts)))) >= 5:
+    room = 0.4 + max(map(text_width, texts or [[""]])), 1.3
+    if texts and (cell / room).min() >= 4.5:
         for (i, j), shade in np.ndenumerate(shades):
             ink = "white" if shade == shade and norm(shade) > 0.55 else "black"
-            ax.text(j, i, texts[i][j], size=size, color=ink, ha="center", va="center")
+            ax.add_artist(CellText(ax, j, i, texts[i][j], room, color=ink))
     _name_ticks(ax.xaxis, names[0], cell[0])
     _name_ticks(ax.yaxis, names[1], cell[1])
     ax.spines[:].set_visible(False)

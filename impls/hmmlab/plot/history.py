@@ -64,7 +64,7 @@ def selection(choice: Any, *, ax: Axes | None = None) -> Axes:
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.margins(0.08)
     ax.set_xlabel("states")
-    ax.set_ylabel("held-out log-likelihood (nats)" if held_out else "information criterion (lower is better)")
+    ax.set_ylabel("held-out log-likelihood (nats)" if held_out else "criterion (lower is better)")
     ax.legend(frameon=False, labelspacing=0.9)
     return ax
 

@@ -12,6 +12,7 @@ from hmmlab.inference import decoding, evaluation
 from hmmlab.inference.asking import checked
 from hmmlab.model.hmm import HMM
 from hmmlab.plot.canvas import (
+    CellText,
     axes,
     probability_text,
     shortened,
@@ -58,7 +59,7 @@ def trellis(model: HMM, x: Any, values: str = "viterbi", *, log: bool | None = N
     cell = size_in_points(ax) / logs.shape
     ax.add_collection(LineCollection(list(moves), colors="0.65", linewidths=0.8 if len(moves) < 200 else 0.3))
     ax.plot(path, color="black", linewidth=2.2, label="best path")
-    _draw_nodes(ax, logs, texts, path, min(9, 0.85 * cell[0] / width, cell[1] / 2))
+    _draw_nodes(ax, logs, texts, path, (1.15 * width, 2))
     turned = text_width(steps) * 9 > cell[0]
     look: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if turned else {}
     ax.set_xticks(range(len(steps)), list(map(literal, steps)), **look)
@@ -90,7 +91,7 @@ def _nodes_and_moves(model: HMM, data: Any, values: str) -> tuple[Floats, Ints]:
     return logs, np.c_[step, source, step + 1, target].reshape(-1, 2, 2)
 
 
-def _draw_nodes(ax: Axes, logs: Floats, texts: list[str], path: Ints, size: float) -> None:
+def _draw_nodes(ax: Axes, logs: Floats, texts: list[str], path: Ints, room: tuple[float, float]) -> None:
     """A node's colour deepens with its share of its step."""
     colours, shares = state_colours(logs.shape[1]), np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
     for ((t, i), share), text in zip(np.ndenumerate(shares), texts):
@@ -101,4 +102,4 @@ def _draw_nodes(ax: Axes, logs: Floats, texts: list[str], path: Ints, size: floa
             "edgecolor": "black" if best else colours[i] if possible else "0.85",
             "linewidth": 1.8 if best else 0.8,
         }
-        ax.text(t, i, text, size=size, color="black" if possible else "0.55", ha="center", va="center", bbox=box)
+        ax.add_artist(CellText(ax, t, i, text, room, color="black" if possible else "0.55", bbox=box))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter, DateLocator
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DateLocator
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from numpy.typing import ArrayLike
@@ -84,7 +84,10 @@ def _clock(ax: Axes, times: ArrayLike | None, count: int) -> tuple[Floats, Float
     if given.shape != (count,) or given.dtype.kind in "US" or isinstance(given[0], str):
         raise HMMError(f"times must be {count} numbers or dates, one for each step")
     ax.xaxis.update_units(given)  # type: ignore[no-untyped-call]
-    if isinstance(locator := ax.xaxis.get_major_locator(), DateLocator):
+    if isinstance(ax.xaxis.get_major_locator(), DateLocator):
+        most = max(int(size_in_points(ax)[0] / 45), 7)
+        locator = AutoDateLocator(minticks=3, maxticks=most)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     at = np.asarray(ax.xaxis.convert_units(given), np.float64)  # type: ignore[no-untyped-call]
     if not (np.diff(at) >= 0).all():
