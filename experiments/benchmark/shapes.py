@@ -90,6 +90,7 @@ LOST = [
     Shape(5, 200, 200, family="gaussian", chain="change-point"),
 ]
 MIXTURES = [Shape(4, 50_000, family="mixture", features=2), Shape(8, 100, 500, family="mixture", features=4)]
+MIXTURES += [Shape(3, 100_000, family="mixture")]  # One feature and few states: the peers' best case.
 MISSING = [Shape(16, 100, 1000, missing=0.1), Shape(8, 100, 1000, family="gaussian", features=4, missing=0.1)]
 
 
