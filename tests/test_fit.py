@@ -75,7 +75,7 @@ def test_among_many_optima_each_features_units_and_the_threads_change_nothing(mo
 def test_every_family_with_gaps(name):
     rng = np.random.default_rng(1)
     truth = sticky(EXAMPLES[name](rng, 2))
-    x = draw(truth.emissions, hl.sample(truth, 300, seed=0).states, rng, gaps=0.05)
+    x = draw(truth.emissions, hl.MarkovChain.of(truth).sample(300, seed=0), rng, gaps=0.05)
     assert_as_good_as_from(truth, x, hl.fit(x, 2, truth.emissions, restarts=4))
 
 

@@ -37,7 +37,7 @@ def candidates(
     store, total, count = climber.store, sum(facts.sizes), blank.n_states
     starts = Starts(_pooled(store, blank, climber.rules.floor), climber.rules)
     emitted, cut = blank.emissions.free_parameters(), blank.end is None and bool(blank.start.all())
-    marks = even_marks(total, min(SAMPLE + SAMPLE_PER_PARAMETER * (count * count + emitted), LARGEST_SAMPLE))
+    marks = even_marks(total, min(SAMPLE + SAMPLE_PER_PARAMETER * (count * count // 8 + emitted), LARGEST_SAMPLE))
     sample = sampled(store, facts.sizes, marks, cut, starts.blank.emissions)
     ((steps, numeric),) = sample.map(_size)
     work = 40 + steps * (15 + count * count / 5 + 4 * count + numeric * emitted) / 1000
@@ -45,7 +45,7 @@ def candidates(
     variations = 0 if count == 1 or tries == 1 else max(tries // 5, FEWEST_VARIATIONS)
     least_gain = max(climber.least_gain or 0.0, SEARCH_TOL * facts.n_observations) * steps / total
     search = Search(sample, Trial(starts, least_gain, seed), max_iter, work > THREAD_WORTHY, progress)
-    best, *others = search.ranked(list(range(tries if count > 1 else 1)), variations)
+    best, *others = search.ranked(list(range(tries if count > 1 else min(tries, FEWEST_RESTARTS))), variations)
     runs = [best, *[run for run in others[:FALLBACKS] if not starts.floored(run.model)]]
     if marks is None:
         return [replace(run, stop_reason=None, expected=None) for run in runs]

@@ -107,12 +107,17 @@ def _histograms(points: Floats, window: int, count: int, rng: Generator) -> Floa
     return _levels(np.eye(cells)[k_means(points, cells, rng, 1)], window + 1, count, rng)
 
 
+def _company(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+    """Small clusters placed by those that come before and after, for states that only their moves hold together."""
+    return by_company(k_means(points, min(int(rng.integers(3, 9)) * count, 2 * MOST_DIRECTIONS), rng, 1), count)
+
+
 def _slanted(points: Floats, window: int, count: int, rng: Generator) -> Floats:
     """Some features above others, with far values drawn in."""
     return np.asarray(np.arcsinh(2 * points) * rng.exponential(size=points.shape[1]))
 
 
-VIEWS = (_as_they_are, _levels, _neighbours, _spreads, _histograms, _slanted)
+VIEWS = (_as_they_are, _levels, _company, _neighbours, _spreads, _histograms, _slanted)
 
 
 def _seeds(points: Floats, count: int, rng: Generator, trials: int) -> Floats:

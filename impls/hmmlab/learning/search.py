@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmlab.backend import get_backend
+from hmmlab.learning.exchanges import Exchanges
 from hmmlab.learning.loop import Climber, Run
 from hmmlab.learning.methods import Method
 from hmmlab.learning.progress import Progress
@@ -23,6 +24,8 @@ CATCHING_UP = 4
 """A run is given up when the leader is further ahead than this many times what its second half gained."""
 HASTY, PATIENT = 2, 4
 """Rounds of variations in a row without a new leader that end the search: few if the finalists all agreed."""
+CLEAR_LEAD = 2000
+"""In gains that end a run."""
 SHORTEST_RUN = 50
 """With a `max_iter` below this, variations would only be a way around it."""
 
@@ -55,9 +58,15 @@ class Trial:
             Climber(InMemory(data), Method(get_backend("native")), rules, self.least_gain, True).climb(run, updates)
         return Entry(run, self.starts.floored(run.model))
 
-    def varied(self, wanted: int, round: int, first: bool, data: Sample, model: HMM) -> list[HMM]:
+    def varied(self, wanted: int, round: int, failures: int, data: Sample, model: HMM) -> list[HMM]:
+        """Half are drawn; the others are the most promising ones that have not yet failed against `model`."""
         with one_thread():
-            return self.starts.exchanged(data, model, wanted, first, self.rng(1, round))
+            exchanges = Exchanges(self.starts, data, model, self.rng(1, round))
+            half = wanted // 2
+            return [
+                *map(exchanges.promising, range(failures * half, (failures + 1) * half)),
+                *map(exchanges.drawn, range(wanted - half)),
+            ]
 
 
 @dataclass(slots=True, eq=False)
@@ -78,7 +87,7 @@ class Search:
             leader = entries[0]
             if failures >= (HASTY if confirmed else PATIENT) or self.max_iter < SHORTEST_RUN:
                 break
-            vary = partial(self.trial.varied, variations, round, not failures)
+            vary = partial(self.trial.varied, variations, round, failures)
             (models,) = self.sample.spread(vary, [leader.run.model])
             rival = self._race([Run(model) for model in models], leader, "improving the best start")[0]
             gain = np.inf if rival.floored < leader.floored else rival.run.history[-1] - leader.run.history[-1]
@@ -103,6 +112,8 @@ class Search:
             entries.sort(key=Entry.rank)
             leader = min(champion or entries[0], entries[0], key=Entry.rank)
             self.progress.show(stage, leader.run.history[-1], len(leader.run.history) - 1)
+            if champion and not champion.floored and leader.rank(CLEAR_LEAD * self.trial.least_gain) < champion.rank():
+                break  # Its own variations will climb on from here.
             places, updates = max(places // 2, FINALISTS), updates + min(updates, LONGEST_LAP)
             due = [
                 run for run, floored in entries[:places] if floored == leader.floored and self._goes_on(run, leader.run)

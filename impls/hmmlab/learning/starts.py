@@ -1,22 +1,22 @@
-"""Starting values: from groups of steps, or from a fitted model by giving one of its states another job."""
+"""Starting values, estimated from groups of steps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from hmmlab.arrays import Floats, Ints
-from hmmlab.backend import get_backend
 from hmmlab.learning.clusters import VIEWS, k_means, view
 from hmmlab.learning.constraints import CHAIN, holds_probabilities
 from hmmlab.learning.counts import step_weights
 from hmmlab.learning.sample import Sample
 from hmmlab.learning.update import updated_chain
 from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.emissions.mixture import GaussianMixture
 from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules
 
-MIXTURE_UPDATES = 2
 DOUBT = 0.05
 """The share of a start's probabilities that is left even, because an update cannot raise a 0."""
 
@@ -29,21 +29,29 @@ class Starts:
 
     def fresh(self, data: Sample, number: int, rng: Generator) -> HMM:
         """Starts take turns at the views of the data. Later ones cluster less carefully, and so vary more."""
+        shares, moves = self._grouped(data, number, rng)
+        if data.known is not None:
+            shares, moves = _matched(shares, data.known), None
+        return self.estimated(
+            data, shares, self.seeded(data, shares, rng, self.blank.emissions, range(shares.shape[1])), moves
+        )
+
+    def _grouped(self, data: Sample, number: int, rng: Generator) -> tuple[Floats, Floats | None]:
         count, lap = self.blank.n_states, number // (len(VIEWS) + 1)
         kind, ordered = number % (len(VIEWS) + 1), not self.blank.transitions.all()
         if ordered and number % 2 == 0 and not np.tril(self.blank.transitions, -1).any():
-            return self.estimated(data, _as_shares(_in_turn(data, count, rng if number else None), count))
+            return _as_shares(_in_turn(data, count, rng if number else None), count), None
         if kind == len(VIEWS):
             return self._scattered(data, rng)
         groups = k_means(view(data.points(number), kind, count, rng), count, rng, 0 if lap % 3 == 2 else 4)
-        return self.estimated(data, _as_shares(self._in_order(groups, data) if ordered else groups, count))
+        return _as_shares(self._in_order(groups, data) if ordered else groups, count), None
 
-    def _scattered(self, data: Sample, rng: Generator) -> HMM:
+    def _scattered(self, data: Sample, rng: Generator) -> tuple[Floats, Floats]:
         """Overlapping states and random moves, which assume nothing about how long states last."""
         count = self.blank.n_states
         cells = k_means(data.points(-1), 2 * count, rng, 0)
         shares = rng.dirichlet(np.full(count, 0.5), 2 * count)[cells]
-        return self.estimated(data, shares, rng.dirichlet(np.ones(count), count) * len(cells) / count)
+        return shares, rng.dirichlet(np.ones(count), count) * len(cells) / count
 
     def _in_order(self, groups: Ints, data: Sample) -> Ints:
         """The groups renumbered, by swaps, until as many of their moves as possible are allowed."""
@@ -58,18 +66,34 @@ class Starts:
                 order = max(order, swapped, key=lambda order: moves[np.ix_(order, order)][allowed].sum())
         return np.asarray(order.argsort()[groups])
 
-    def estimated(self, data: Sample, shares: Floats, moves: Floats | None = None) -> HMM:
+    def seeded(self, data: Sample, shares: Floats, rng: Generator, old: Emissions, states: Iterable[int]) -> Emissions:
+        """Where estimating begins: the blank, or the mixture `old` with the components of `states` clustered anew."""
+        blank = self.blank.emissions
+        if not isinstance(blank, GaussianMixture):
+            return blank
+        arrays, size = {name: values.copy() for name, values in old.parameters().items()}, blank.weights.shape[1]
+        form = blank.reordered(np.zeros(1, np.intp)).components
+        for state in dict.fromkeys(states):
+            own = shares[:, state]
+            groups = k_means(data.points(0), size, rng, 3, own)
+            parts = (_as_shares(groups, size) + 1 / (own.sum() + 1)) * own[:, None]
+            for name, values in (
+                form.estimated(data.values, parts, Rules(floor=self.rules.floor), 0).parameters().items()
+            ):
+                arrays[name][state] = values
+            arrays["weights"][state] = (parts.sum(axis=0) + 1) / (parts.sum() + size)
+        return blank.unchecked(**arrays)
+
+    def estimated(self, data: Sample, shares: Floats, like: Emissions, moves: Floats | None) -> HMM:
         """From the (T, K) share of each state in each step. `moves` are counts, with NaN for those to be counted."""
         blank, rules = self.blank, self.rules
-        if data.known is not None:
-            shares, moves = _matched(shares, data.known), None
         weights = step_weights(data)
         weighted = shares if weights is None else shares * (weights / weights.mean())[:, None]
         counted, lasts = weighted[:-1].T @ shares[1:], weighted[data.offsets[1:] - 1]
         counted = np.maximum(counted - lasts[:-1].T @ shares[data.offsets[1:-1]], 0)
         moves = counted if moves is None else np.where(moves == moves, moves, counted)
         chain = updated_chain(blank, blank.start, moves * (blank.transitions > 0), lasts.sum(axis=0), Rules())
-        emissions = blank.emissions.estimated(data.values, weighted, rules, MIXTURE_UPDATES)
+        emissions = like.estimated(data.values, weighted, rules, 0)
         if (narrow := emissions.on_floor(rules)).any():  # Too few values: add one more, spread over all.
             emissions = blank.emissions.estimated(data.values, weighted + narrow / len(shares), rules, 0)
         return self.softened(blank.unchecked(emissions=emissions, **chain), DOUBT)
@@ -87,65 +111,6 @@ class Starts:
         }
         chain = {name: mixed.pop(name) for name in CHAIN if name in mixed} | {"start": self.blank.start}
         return model.unchecked(emissions=model.emissions.with_parameters(mixed) if mixed else model.emissions, **chain)
-
-    def exchanged(self, data: Sample, model: HMM, wanted: int, first: bool, rng: Generator) -> list[HMM]:
-        """Models in which one state of `model` has been merged into another, and then given half of a third.
-
-        The idea is that of Ueda, Nakano, Ghahramani and Hinton (2000). The `first` try at a model takes the most
-        promising states; later ones draw them.
-        """
-        count, engine = model.n_states, get_backend("native")
-        shares, moves = engine.posteriors(model, data), engine.expectations(model, data).transitions  # type: ignore[attr-defined]
-        moves = moves / (1.0 if data.weights is None else np.mean(step_weights(data)))
-        logs = np.maximum(model.emissions.log_density(data.values), -1e100)
-        explained = shares.T @ logs
-        losses = explained.diagonal()[:, None] - explained + np.diag(np.full(count, np.inf))
-        spare = losses.min(axis=1).argsort(kind="stable")
-        halves = np.array([k_means(data.points(0), 2, rng, 2, own) for own in shares.T]).T
-        crowded = np.argsort(-self._split_gains(data, shares, halves, logs), kind="stable")
-        models, fits = [], (shares * logs).sum(axis=1)
-        for n in range(wanted):
-            guided = first and n < wanted // 2
-            freed = spare[min(n // 2, count - 1)] if guided else spare[int(count * rng.random() ** 2)]
-            heir, others = losses[freed].argmin(), crowded[crowded != freed]
-            split = others[min(n % 2, count - 2)] if guided else others[int((count - 1) * rng.random() ** 2)]
-            new, kept = shares.copy(), moves.copy()
-            new[:, heir] += new[:, freed]
-            kept[heir] += kept[freed]
-            kept[:, heir] += kept[:, freed]
-            if guided and split != heir:
-                half = halves[:, split]
-            elif n % 3 == 2:
-                half = _misfits(data.points(n), fits, new[:, split], rng)
-            else:
-                points = view(data.points(n), int(rng.integers(len(VIEWS))), count, rng)
-                half = k_means(points, 2, rng, 2, new[:, split])
-            new[:, freed], new[:, split] = new[:, split] * half, new[:, split] * (1 - half)
-            kept[[freed, split]] = kept[:, [freed, split]] = np.nan
-            if not self.blank.transitions.all():  # The freed state takes its place in the order beside its twin.
-                order = np.delete(np.arange(count), freed)
-                order = np.insert(order, np.flatnonzero(order == split)[0] + rng.integers(2), freed)
-                new, kept = new[:, order], kept[np.ix_(order, order)]
-            models.append(self.estimated(data, new, kept))
-        return models
-
-    def _split_gains(self, data: Sample, shares: Floats, halves: Ints, logs: Floats) -> Floats:
-        """(K,): how much better each state's steps are explained by a mixture of its two halves."""
-        parts = []
-        for own in (shares * halves, shares * (1 - halves)):
-            half: Emissions = self.blank.emissions.estimated(data.values, own, self.rules, 0)
-            portion = (own.sum(axis=0) + 1e-9) / (shares.sum(axis=0) + 2e-9)
-            parts.append(np.where(half.on_floor(self.rules), logs, half.log_density(data.values)) + np.log(portion))
-        return np.asarray((shares * (np.maximum(np.logaddexp(*parts), -1e100) - logs)).sum(axis=0))
-
-
-def _misfits(points: Floats, fits: Floats, shares: Floats, rng: Generator) -> Ints:
-    """(T,): 1 at the steps that a state explains worst, or at one cluster of them: a rare state may hide there."""
-    order = fits.argsort(kind="stable")
-    total = shares.sum()
-    last = shares[order].cumsum().searchsorted(min(max(total * np.exp(rng.uniform(-5, -1)), 5), total / 2))
-    worst = fits <= fits[order[last]]
-    return np.asarray(worst & (k_means(points, int(rng.integers(1, 3)), rng, 2, shares * worst) == 0), np.intp)
 
 
 def _as_shares(groups: Ints, count: int) -> Floats:

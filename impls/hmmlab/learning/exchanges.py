@@ -1,0 +1,122 @@
+"""Variations of a fitted model: a state is merged into another, and then given half of a third.
+
+The idea is that of Ueda, Nakano, Ghahramani and Hinton (2000).
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from hmmlab.arrays import Floats, Ints
+from hmmlab.engines.native import ENGINE
+from hmmlab.learning.clusters import VIEWS, k_means, view
+from hmmlab.learning.sample import Sample
+from hmmlab.learning.starts import DOUBT, Starts
+from hmmlab.model.emissions.mixture import GaussianMixture
+from hmmlab.model.hmm import HMM
+
+LOWEST = -1e100
+"""Stands in for the log of 0, so that a share of 0 cancels it."""
+
+
+class Exchanges:
+    def __init__(self, starts: Starts, data: Sample, model: HMM, rng: Generator) -> None:
+        self.starts, self.data, self.model, self.rng = starts, data, model, rng
+        self.shares, moves = ENGINE.posteriors(model, data), ENGINE.expectations(model, data).transitions
+        self.moves = moves * (len(data.values) / max(moves.sum(), 1e-300))
+        self.logs = np.maximum(model.emissions.log_density(data.values), LOWEST)
+        explained = self.shares.T @ self.logs
+        self.losses = explained.diagonal()[:, None] - explained + np.diag(np.full(model.n_states, np.inf))
+        """(K, K): what is lost if state j has to explain the steps of state i."""
+        self.halves = np.array([k_means(data.points(0), 2, rng, 2, own) for own in self.shares.T]).T
+        self.spare = self.losses.min(axis=1).argsort(kind="stable").tolist()
+        self.crowded = np.argsort(-self._split_gains(), kind="stable").tolist()
+
+    def promising(self, number: int) -> HMM:
+        """The states that are least missed go to those that gain most by a split: one, or several at once."""
+        count = self.model.n_states
+        plans = [(size, 0, 0) for size in (9, 3) if 4 * size <= count]
+        plans += [(1, skipped, rank - skipped) for rank in range(min(count, 8)) for skipped in range(rank + 1)]
+        if number >= len(plans):
+            return self.drawn(number)
+        wanted, spare, crowded = plans[number][0], self.spare[plans[number][1] :], self.crowded[plans[number][2] :]
+        pairs, busy = [], set()
+        for freed in spare:
+            heir = int(self.losses[freed].argmin())
+            free = [state for state in crowded if state not in {*busy, freed, heir}]
+            if free and not {freed, heir} & busy and len(pairs) < wanted:
+                pairs.append((freed, free[0], self.halves[:, free[0]]))
+                busy |= {freed, heir, free[0]}
+        return self._exchanged(pairs) if pairs else self.drawn(number)
+
+    def drawn(self, number: int) -> HMM:
+        """States are drawn, the promising ones more often, and so is the way to split."""
+        rng, count, points = self.rng, self.model.n_states, self.data.points(number)
+        freed = self.spare[int(count * rng.random() ** 2)]
+        split = [state for state in self.crowded if state != freed][int((count - 1) * rng.random() ** 2)]
+        if isinstance(self.model.emissions, GaussianMixture) and number % 4 != 2:
+            return (self._reseeded if number % 4 == 1 else self._regrouped)(self.model.emissions)
+        own = self.shares[:, split] + self.shares[:, freed] * (self.losses[freed].argmin() == split)
+        if number % 3 == 2:
+            half = _misfits(points, np.einsum("tk,tk->t", self.shares, self.logs), own, rng)
+        else:
+            half = k_means(view(points, int(rng.integers(len(VIEWS))), count, rng), 2, rng, 2, own)
+        return self._exchanged([(freed, split, half)])
+
+    def _reseeded(self, old: GaussianMixture) -> HMM:
+        """The same states, each with the best of its present components and a few new sets of them."""
+        starts, values, arrays = self.starts, self.data.values, dict(old.parameters())
+        best = np.einsum("tk,tk->k", self.shares, self.logs)
+        for _ in range(3):
+            new = starts.seeded(self.data, self.shares, self.rng, old, range(old.n_states))
+            new = new.estimated(values, self.shares, starts.rules, 4)
+            scores = np.einsum("tk,tk->k", self.shares, new.log_density(values))
+            better = (scores > best) & ~new.on_floor(starts.rules)
+            best = np.where(better, scores, best)
+            arrays = {name: np.where(better, own.T, arrays[name].T).T.copy() for name, own in new.parameters().items()}
+        return starts.softened(self.model.unchecked(emissions=old.unchecked(**arrays)), DOUBT)
+
+    def _regrouped(self, old: GaussianMixture) -> HMM:
+        """The components are sorted into states by the states that come before and after them."""
+        data, (count, size) = self.data, old.weights.shape
+        logs = old.components.log_density(data.values).reshape(-1, count, size) + np.log(old.weights + 1e-300)
+        parts = (self.shares[:, :, None] * np.exp(logs - self.logs[:, :, None])).reshape(len(logs), -1)
+        context = np.hstack([parts[1:].T @ self.shares[:-1], parts[:-1].T @ self.shares[1:]]) + 0.1
+        groups = k_means(np.sqrt(context / context.sum(axis=1, keepdims=True)), count, self.rng)
+        shares = parts @ np.eye(count)[groups]
+        return self.starts.estimated(data, shares, self.starts.seeded(data, shares, self.rng, old, range(count)), None)
+
+    def _exchanged(self, pairs: list[tuple[int, int, Ints]]) -> HMM:
+        """Each is a state to free, one to split, and (T,) marks on the half that the freed state takes over."""
+        shares, moves, order = self.shares.copy(order="F"), self.moves.copy(), list(range(self.model.n_states))
+        changed = []
+        for freed, split, half in pairs:
+            heir = int(self.losses[freed].argmin())
+            shares[:, heir] += shares[:, freed]
+            moves[heir] += moves[freed]
+            moves[:, heir] += moves[:, freed]
+            shares[:, freed], shares[:, split] = shares[:, split] * half, shares[:, split] * (1 - half)
+            moves[[freed, split]] = moves[:, [freed, split]] = np.nan
+            changed += [freed, split, heir]
+            if not self.starts.blank.transitions.all():  # In a structure, the freed state belongs beside its twin.
+                order.remove(freed)
+                order.insert(order.index(split) + int(self.rng.integers(2)), freed)
+        like = self.starts.seeded(self.data, shares, self.rng, self.model.emissions, changed).reordered(np.array(order))
+        return self.starts.estimated(self.data, shares[:, order], like, moves[order][:, order])
+
+    def _split_gains(self) -> Floats:
+        """(K,): how much better each state's steps are explained by a mixture of its two halves."""
+        values, rules, parts = self.data.values, self.starts.rules, []
+        for own in (self.shares * self.halves, self.shares * (1 - self.halves)):
+            half = self.starts.blank.emissions.estimated(values, own, rules, 0)
+            portion = (own.sum(axis=0) + 1e-9) / (self.shares.sum(axis=0) + 2e-9)
+            parts.append(np.where(half.on_floor(rules), self.logs, half.log_density(values)) + np.log(portion))
+        return np.asarray((self.shares * (np.maximum(np.logaddexp(*parts), LOWEST) - self.logs)).sum(axis=0))
+
+
+def _misfits(points: Floats, fits: Floats, shares: Floats, rng: Generator) -> Ints:
+    """(T,): 1 at the steps that a state explains worst, or at one cluster of them: a rare state may hide there."""
+    order = fits.argsort(kind="stable")
+    total = shares.sum()
+    last = shares[order].cumsum().searchsorted(min(max(total * np.exp(rng.uniform(-5, -1)), 5), total / 2))
+    worst = fits <= fits[order[last]]
+    return np.asarray(worst & (k_means(points, int(rng.integers(1, 3)), rng, 2, shares * worst) == 0), np.intp)
