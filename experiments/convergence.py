@@ -7,6 +7,7 @@ fitted model is rescored by hmmlab, and is at the best optimum if it comes withi
 """
 
 import argparse
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,8 +30,8 @@ START = hl.HMM([0.5, 0.3, 0.2], 0.7 * np.eye(3) + 0.1, hl.Gaussian([-0.5, 0, 0.5
 NEAR = 0.05
 Series = tuple[str, str, str, int]
 SERIES = [key for key in BEST_KNOWN if key[3] == 3 or key[0] in ("nile", "speed")]
-SHORT_SERIES = [key for key in SERIES if key[0] != "sp500"]
-"""Those on which the slowest library makes all its fits in seconds."""
+SHORT_SERIES = [key for key in SERIES if key[0] not in ("sp500", "fedfunds")]
+"""Few and short enough for the slowest library to make all its fits within a minute."""
 
 
 def label(series: Series) -> str:
@@ -180,4 +181,5 @@ def _quartiles(ax: Axes, values: np.ndarray, places: np.ndarray, colour: str) ->
 
 
 if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"  # On series this short, threads only slow torch and k-means down.
     run(tasks, draw)

@@ -50,7 +50,7 @@ def recover(name: str, steps: int, seeds: int) -> Iterator[Row]:
 
 
 def tasks(options: argparse.Namespace) -> Iterator[Task]:
-    lengths, seeds = ((300, 3000, 30_000), 3) if options.quick else ((100, 300, 1000, 3000, 10**4, 30_000, 10**5), 12)
+    lengths, seeds = ((300, 3000, 30_000), 3) if options.quick else ((100, 300, 1000, 3000, 10**4, 30_000, 10**5), 10)
     return ((f"{name} {steps}", partial(recover, name, steps, seeds)) for name in MODELS for steps in lengths)
 
 
@@ -86,11 +86,12 @@ def draw(rows: list[Row], page: Page) -> None:
             if way == "counting":
                 guide = 0.5 * median[-1] * (lengths / lengths[-1]) ** -0.5
                 ax.loglog(lengths, guide, ":", color="black", linewidth=0.8, label="slope -1/2")
+            ax.tick_params(which="minor", labelleft=False)
         for name, (above, below) in zip(MODELS, grid.T):
             above.set(title=name, ylabel="error in transitions")
             learned = " and ".join(MODELS[name].emissions.parameters()).replace("probs", "symbol probabilities")
             below.set(xlabel="sequence length (steps)", ylabel=f"error in {learned}")
-        grid[0, 0].legend()
+        figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
 
 
 if __name__ == "__main__":

@@ -54,10 +54,15 @@ def _dynamax(x: np.ndarray, count: int, family: str) -> Way:
 
     data = x[:, None].astype(np.float32)
     peer = (PoissonHMM if family == "poisson" else GaussianHMM)(count, 1)
-    start = peer.initialize if family == "poisson" else partial(peer.initialize, method="kmeans", emissions=data)
-    free = start(jax.random.PRNGKey(0))[1]
+    how = {} if family == "poisson" else {"method": "kmeans", "emissions": data}
+    free = peer.initialize(jax.random.PRNGKey(0), **how)[1]
+
+    def start(seed: int) -> Any:
+        return peer.initialize(jax.random.PRNGKey(seed), **how)[0]
+
+    begin = start if how else jax.jit(start)  # Drawing from the prior would compile for each seed.
     climb = jax.jit(lambda params: peer.fit_em(params, free, jax.numpy.asarray(data), verbose=False)[0])
-    return lambda seed: jax.block_until_ready(climb(start(jax.random.PRNGKey(seed))[0])), from_dynamax
+    return lambda seed: jax.block_until_ready(climb(begin(seed))), from_dynamax
 
 
 DEFAULT_FITS: dict[str, Callable[[np.ndarray, int, str], Way]] = {
