@@ -129,7 +129,7 @@ def test_a_bad_index_among_gaps_is_named(bad):
 
 
 def test_counting_with_gaps_gives_the_closed_form_for_a_monotone_pattern():
-    """With only the second feature ever missing, its best mean is its regression at the first one's (Anderson, 1957)."""
+    """If only the second feature has gaps, its best mean is its regression at the first one's mean."""
     x = np.random.default_rng(0).multivariate_normal([0, 1], [[1, 0.8], [0.8, 1]], 200)
     x[x[:, 0] > 0.5, 1] = np.nan
     line = np.polyfit(*x[x[:, 0] <= 0.5].T, 1)

@@ -1,6 +1,7 @@
 """Every published value, to the digits that its source prints."""
 
 import pytest
+
 from published import SOURCES, share, value
 
 

@@ -150,7 +150,7 @@ def settled(emissions: E, x: Array, weights: Floats, rules: Rules, updates: int)
     """Repeat the update under fixed weights until it gains nothing, for families that hide more than the state."""
     counted, best = weights > 0, -np.inf
     for _ in range(updates):
-        score = weights[counted] @ emissions.log_density(x)[counted] + emissions.log_prior(rules)
+        score = float(weights[counted] @ emissions.log_density(x)[counted]) + emissions.log_prior(rules)
         if score - best < SETTLED * weights.sum():
             break
         emissions, best = emissions.updated(emissions.statistics(x, weights), rules), score

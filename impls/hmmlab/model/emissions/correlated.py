@@ -58,7 +58,7 @@ def _incomplete(x: Floats) -> Ints:
         return np.empty(0, np.intp)
     patterns = missing @ 2.0 ** (np.arange(x.shape[1]) % 48)
     steps = np.flatnonzero(patterns)
-    return steps[patterns[steps].argsort()]
+    return np.asarray(steps[patterns[steps].argsort()])
 
 
 @helper

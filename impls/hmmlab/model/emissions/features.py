@@ -25,7 +25,7 @@ def as_features(x: Array, n_features: int | None = None) -> Floats:
 def require_observed(rows: Floats) -> Floats:
     """`rows`, if there is something to learn from in each column."""
     if (empty := np.isnan(rows).all(axis=0)).any():
-        raise HMMError(f"{f'column {empty.argmax()} of x' if len(empty) > 1 else 'x'} has no observed values")
+        raise HMMError(f"{f'column {empty.argmax()} of x' if empty.size > 1 else 'x'} has no observed values")
     return rows
 
 

@@ -112,9 +112,11 @@ class GaussianMixture(Frozen, Emissions):
 
     def updated(self, statistics: Sums, rules: Rules) -> Self:
         counts, moments = statistics.items
-        better = self.components.updated(moments, self._for_components(rules)).parameters()
-        arrays = {name: values.reshape(getattr(self, name).shape) for name, values in better.items()}
-        return self.unchecked(weights=rules.rows("weights", counts, self.weights), **arrays)
+        better = self.components.updated(moments, self._for_components(rules))
+        arrays = {name: getattr(better, name).reshape(getattr(self, name).shape) for name in better.parameter_names}
+        mixture = self.unchecked(weights=rules.rows("weights", counts, self.weights), **arrays)
+        mixture.memo["components"] = better
+        return mixture
 
     def estimated(self, x: Array, weights: Floats, rules: Rules, updates: int = MOST_UPDATES) -> Self:
         """Components that are all alike, which no update would part, first get a slice of their state's data."""
@@ -126,6 +128,8 @@ class GaussianMixture(Frozen, Emissions):
         return settled(self.updated(first, rules), x, weights, rules, updates)
 
     def _for_components(self, rules: Rules) -> Rules:
+        if not (rules.frozen or rules.priors):
+            return rules
         count = self.weights.shape[1]
         priors = {
             name: Prior(_flat(centre), _flat(weight.repeat(count, axis=1)))

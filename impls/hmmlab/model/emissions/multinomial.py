@@ -109,7 +109,7 @@ class Multinomial(Frozen, Emissions):
 
 @helper
 def _log_factorial(count: float, table: Vector) -> float:
-    return table[int(count)] if count < len(table) else math.lgamma(count + 1)  # type: ignore[no-any-return]
+    return table[int(count)] if count < len(table) else math.lgamma(count + 1)
 
 
 @kernel
