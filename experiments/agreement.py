@@ -34,8 +34,13 @@ from hmmlab.referee.verdicts import AGREES, NOT_JUDGED, RAISED, REFERENCE, TIED,
 
 DRAWN = ("native", "hmmlearn", "hmmlearn-scaling", "pomegranate", "pomegranate-float32", "dynamax")
 TIMEOUT, SHRINK_SECONDS = 120, 3
-# Nearly all of dynamax's time here is compilation.
-SETTINGS = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Nearly all of dynamax's time here is compilation, so it also gets two workers.
+SETTINGS = {
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+    "XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
 RIGHT, FAILED = (AGREES, TIED), (WRONG, RAISED, TIMED_OUT)
 LOOKS = {  # From the worst on.
     WRONG: ("#D55E00", "x"),
@@ -46,12 +51,15 @@ LOOKS = {  # From the worst on.
     UNSUPPORTED: ("#EEEEEE", "-"),
 }
 
+Lane = tuple[Contestant, tuple[str, ...]]
+"""A backend, and the quantities that it answers side by side with the other lanes."""
 
-def answers(contestant: Contestant, truths: dict[Case, Truth]) -> list[Row]:
+
+def answers(lane: Lane, truths: dict[Case, Truth]) -> list[Row]:
     """On cases of one kind. The first failure of each quantity is shrunk, and stands for those in other families."""
-    rows, reproduced = [], set()
+    (contestant, quantities), rows, reproduced = lane, [], set()
     for case, truth in truths.items():
-        for quantity in case.kind.quantities:
+        for quantity in (name for name in case.kind.quantities if name in quantities):
             if doubt := truth.doubt(quantity):
                 verdict = Verdict(NOT_JUDGED, detail=doubt)
             elif contestant.name == truth.name:
@@ -69,19 +77,22 @@ def answers(contestant: Contestant, truths: dict[Case, Truth]) -> list[Row]:
     return rows
 
 
-def judge_all(contestants: list[Contestant], cases: list[Case]) -> Iterator[Row]:
+def judge_all(lanes: list[Lane], cases: list[Case]) -> Iterator[Row]:
     truths = {case: Truth(case.model, case.data) for case in cases}
-    with ThreadPoolExecutor(len(contestants)) as pool:
-        for rows in pool.map(partial(answers, truths=truths), contestants):
+    with ThreadPoolExecutor(len(lanes)) as pool:
+        for rows in pool.map(partial(answers, truths=truths), lanes):
             yield from rows
 
 
 def tasks(options: argparse.Namespace) -> Iterator[Task]:
     cases = catalogue(["categorical"] if options.quick else FAMILIES)
-    peers = [Contestant(name, Worker(SETTINGS, quiet=True), TIMEOUT) for name in DRAWN if name not in ENGINES]
+    lanes = [(Contestant(name), QUANTITIES) for name in ENGINES]
+    for name in (name for name in DRAWN if name not in ENGINES):
+        shares = (QUANTITIES[:2], QUANTITIES[2:]) if name == "dynamax" else (QUANTITIES,)
+        lanes += [(Contestant(name, Worker(SETTINGS, quiet=True), TIMEOUT), share) for share in shares]
     for kind in KINDS:
         own = [case for case in cases if case.kind is kind]
-        yield kind.name, partial(judge_all, [*map(Contestant, ENGINES), *peers], own)
+        yield kind.name, partial(judge_all, lanes, own)
 
 
 def by(rows: Iterable[Row], *fields: str) -> dict[tuple[str, ...], Counter[str]]:

@@ -53,7 +53,7 @@ def draw(rows: list[Row], page: Page) -> None:
 
     def gaps(backend: str, states: int) -> np.ndarray:
         direct = curve("exhaustive", states, "score")
-        return abs(curve(backend, states, "score")[: len(direct)] / direct - 1)
+        return abs((curve(backend, states, "score")[: len(direct)] - direct) / direct)
 
     def growth(backend: str, states: int, field: str, last: int) -> float:
         values = curve(backend, states, field)
@@ -73,10 +73,15 @@ def draw(rows: list[Row], page: Page) -> None:
             short = curve("exhaustive", states, "steps")
             for name in BACKENDS:
                 above.loglog(
-                    curve(name, states, "steps"), curve(name, states, "seconds"), label=name, **backend_style(name)
+                    curve(name, states, "steps"),
+                    curve(name, states, "seconds"),
+                    label=name,
+                    markevery=0.05,
+                    **backend_style(name),
                 )
             for name in BACKENDS[1:]:
                 below.plot(short, gaps(name, states) / EPS, **backend_style(name) | {"linestyle": "none"})
+            below.margins(y=0.15)
             above.set(title=f"{states} states", xlabel="sequence length (steps)")
             below.set(xlabel="sequence length (steps)", xticks=short[1 :: 2 + 2 * (states == 2)])
         figure.axes[0].set_ylabel("time for the log-likelihood (s)")

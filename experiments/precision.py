@@ -108,6 +108,7 @@ def draw_reference(rows: list[Row], page: Page) -> None:
             style = {"marker": marker, "color": PALETTE[n], "fillstyle": "none", "linestyle": "none"}
             label = "expected moves" if quantity == "em" else quantity
             ax.semilogy(np.arange(len(groups)) + (n - 1.5) / 8, [s or np.nan for s in shares], label=label, **style)
+        ax.tick_params("x", rotation=30)
         ax.axhline(1, color="0.75", linewidth=3, label="tolerance")
         ax.set(
             xticks=range(len(groups)), xticklabels=groups, xlabel="group of cases", ylabel="largest error / tolerance"

@@ -15,6 +15,7 @@ from hmmlab.referee.judging import judge
 from hmmlab.referee.kinds import KINDS
 from hmmlab.referee.precise import reference_errors
 from hmmlab.referee.reproduction import source
+from hmmlab.referee.shrinking import shrink
 from hmmlab.referee.truth import Truth
 
 CASES = {case.name: case for case in catalogue()}
@@ -113,3 +114,15 @@ def test_source_gives_the_same_numbers_back(family):
         model = namespace["model"]
         np.testing.assert_equal(model.parameters(), case.model.parameters())
         np.testing.assert_array_equal(checked(model, namespace["x"]).values, case.data.values)
+
+
+@pytest.mark.parametrize("family", ["categorical", "multivariate-gaussian-mixture", "product", "precomputed"])
+def test_shrinking_reaches_the_least_input_that_shows_a_fault(family):
+    class Faulty(hl.Backend):
+        def log_likelihoods(self, model, data):
+            return Truth(model, data).scores + (model.n_states > 1) * (data.lengths > 2)
+
+    contestant, large = Contestant(Faulty()), truth(f"{family}/ending")
+    small, verdict = shrink(contestant, large, contestant.trial("log-likelihood", large)[0], 60)
+    assert (small.model.n_states, small.data.lengths.tolist(), verdict.step) == (2, [3], 2)
+    assert len(source(small)) < len(source(large)) / 2

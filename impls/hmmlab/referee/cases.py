@@ -98,11 +98,11 @@ def as_given(emissions: Emissions, values: Array) -> Array:
         missing = values == emissions.alphabet.size
         return np.where(missing, np.nan, values) if missing.any() else values.copy()
     if isinstance(emissions, Product):
-        return np.column_stack([as_given(*pair) for pair in zip(emissions.parts, emissions.split(values))]) * 1.0
+        return np.column_stack(list(map(as_given, emissions.parts, emissions.split(values)))).astype(np.float64)
     family, shapes = getattr(emissions, "family", ""), [array.shape for array in emissions.parameters().values()]
     scalar = bool(shapes) and max(map(len, shapes)) == (2 if family == "gaussian-mixture" else 1)
     counted = family in ("poisson", "bernoulli", "multinomial") and not np.isnan(values).any()
-    return (values[:, 0] if scalar and values.shape[1] == 1 else values).astype(np.int64 if counted else np.float64)
+    return np.array(values[:, 0] if scalar and values.shape[1] == 1 else values, np.int64 if counted else np.float64)
 
 
 def joined(parts: Sequence[Array]) -> Sequences:

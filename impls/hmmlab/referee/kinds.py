@@ -12,7 +12,7 @@ from hmmlab.referee.families import Family
 from hmmlab.referee.truth import QUANTITIES
 
 KINDS: list[Kind] = []
-LEFT_TO_RIGHT = [1, 0], [[0.9, 0.1], [0, 1]]
+LEFT_TO_RIGHT = [1, 0], [[0.9, 0.1], [0, 1.0]]
 FAR = 10.0
 """A gap between states of about 50 nats a step."""
 BEYOND_RANGE = 1000
@@ -93,7 +93,7 @@ def one_feature(make: Maker) -> Question:
 @kind("zeros")
 def left_to_right(make: Maker) -> Question:
     """A left-to-right chain, on data that go back."""
-    transitions = [[0.6, 0.3, 0.1, 0], [0, 0.7, 0.3, 0], [0, 0, 0.8, 0.2], [0, 0, 0, 1]]
+    transitions = [[0.6, 0.3, 0.1, 0], [0, 0.7, 0.3, 0], [0, 0, 0.8, 0.2], [0, 0, 0, 1.0]]
     paths = np.repeat([0, 1, 2, 3], 6), np.repeat([3, 2, 1, 0], 6), np.repeat([0, 2, 1, 3], 6)
     return make.along(HMM([1, 0, 0, 0], transitions, make.emissions(4, 1.0)), *paths)
 
@@ -101,14 +101,14 @@ def left_to_right(make: Maker) -> Question:
 @kind("zeros")
 def absorbing(make: Maker) -> Question:
     """The first state absorbs, and the chain starts in the others."""
-    model = HMM([0, 0.3, 0.7], [[1, 0, 0], [0.05, 0.6, 0.35], [0, 0.25, 0.75]], make.emissions(3))
+    model = HMM([0, 0.3, 0.7], [[1.0, 0, 0], [0.05, 0.6, 0.35], [0, 0.25, 0.75]], make.emissions(3))
     return make.along(model, [2, 2, 1, 1, 2, 1, 1, 2, 1, 0, 0, 0, 0, 0, 0] * 2, [1] * 5 + [2] * 5 + [1] + [0] * 4)
 
 
 @kind("zeros")
 def cycle(make: Maker) -> Question:
     """No state may stay, so that the likeliest states one by one make no path."""
-    model = HMM([0.4, 0.35, 0.25], [[0, 0.9, 0.1], [0, 0, 1], [1, 0, 0]], make.emissions(3, 1.0))
+    model = HMM([0.4, 0.35, 0.25], [[0, 0.9, 0.1], [0, 0, 1.0], [1.0, 0, 0]], make.emissions(3, 1.0))
     return make.sampled(model, 30, 30)
 
 
@@ -116,7 +116,8 @@ def cycle(make: Maker) -> Question:
 def sparse(make: Maker) -> Question:
     """19 states with three moves each."""
     transitions = np.zeros((19, 19))
-    np.put_along_axis(transitions, (np.arange(19)[:, None] + [0, 1, 7]) % 19, make.rows(19, 3), axis=1)
+    for state, row in enumerate(make.rows(19, 3)):
+        transitions[state, [state, (state + 1) % 19, (state + 7) % 19]] = row
     return make.sampled(HMM(make.rows(1, 19)[0], transitions, make.emissions(19, 0.05)), 30, 30)
 
 
@@ -247,7 +248,7 @@ def fading_backward(make: Maker) -> Question:
 @kind("fading", _named("categorical"))
 def fading_slowly(make: Maker) -> Question:
     """A change-point model with everyday numbers: 400 ones, then 800 zeros."""
-    model = HMM([1, 0], [[0.99, 0.01], [0, 1]], Categorical([[0.9, 0.1], [0.1, 0.9]]))
+    model = HMM([1, 0], [[0.99, 0.01], [0, 1.0]], Categorical([[0.9, 0.1], [0.1, 0.9]]))
     return model, [np.repeat([1, 0], [400, 800])]
 
 
@@ -293,7 +294,7 @@ def impossible(make: Maker) -> Question:
     assert make.family.barred
     emissions, both, second = make.family.barred
     sequences = [steps(*(second if step == barred else both for step in range(4))) for barred in (3, 1, 0, None)]
-    return HMM([1, 0], [[1, 0], [0.4, 0.6]], emissions), sequences
+    return HMM([1, 0], [[1.0, 0], [0.4, 0.6]], emissions), sequences
 
 
 @kind("impossible", _named("categorical"), QUANTITIES[:1])
@@ -327,7 +328,7 @@ def ending(make: Maker) -> Question:
 def forced_ending(make: Maker) -> Question:
     """Only a state 1,000 nats behind may end the sequence."""
     emissions = make.emissions(2, FAR)
-    return make.runs(HMM([0.5, 0.5], [[1, 0], [0, 0.9]], emissions, end=[0, 0.1]), (0, BEYOND_RANGE))
+    return make.runs(HMM([0.5, 0.5], [[1.0, 0], [0, 0.9]], emissions, end=[0, 0.1]), (0, BEYOND_RANGE))
 
 
 @kind("end", quantities=QUANTITIES[:1], needs="end")

@@ -88,7 +88,7 @@ def _density(emissions: Any, state: int, row: Floats) -> Any:
     seen = ~np.isnan(row)
     if not seen.any():
         return mp.one
-    own = {name: values[state] for name, values in emissions.parameters().items()}
+    own: Any = {name: values[state] for name, values in emissions.parameters().items()}
     if emissions.family == "precomputed":
         return mp.exp(row[state])
     if emissions.family == "categorical":
