@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hmmlab as hl
-from hmmlab.engines.native import inplace
 from family_examples import example
+from hmmlab.engines.native import inplace
 from hmmlab.learning import progress
 
 M = hl.HMM([0.65, 0.35], [[0.85, 0.15], [0.25, 0.75]], hl.Categorical([[0.55, 0.35, 0.1], [0.15, 0.25, 0.6]]), "ab")

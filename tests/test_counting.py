@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from family_examples import draw, example
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hmmlab as hl
+from family_examples import draw, example
 
 FACES, COINS = [1, 1, 1, 2, 3, 3, 2, 1, 2, 3, 3, 1], list("HHTTHTTHTHHH")
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from family_examples import EXAMPLES, draw
 
 import hmmlab as hl
+from family_examples import EXAMPLES, draw
 from hmmlab.learning import candidates
 from hmmlab.learning.search import Search
 

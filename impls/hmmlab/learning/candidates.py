@@ -46,7 +46,8 @@ def candidates(
     least_gain = max(climber.least_gain or 0.0, SEARCH_TOL * facts.n_observations) * steps / total
     search = Search(sample, Trial(starts, least_gain, seed), max_iter, work > THREAD_WORTHY, progress)
     best, *others = search.ranked(list(range(tries if count > 1 else min(tries, FEWEST_RESTARTS))), variations)
-    runs = [best, *[run for run in others[:FALLBACKS] if not starts.floored(run.model)]]
+    sound = sorted((run for run in others if not starts.floored(run.model)), key=lambda run: not run.stop_reason)
+    runs = [best, *sound[:FALLBACKS]]
     if marks is None:
         return [replace(run, stop_reason=None, expected=None) for run in runs]
     runs = [Run(starts.softened(run.model, UNSEEN)) for run in runs]

@@ -3,6 +3,8 @@
 The idea is that of Ueda, Nakano, Ghahramani and Hinton (2000).
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 
@@ -14,6 +16,8 @@ from hmmlab.learning.starts import DOUBT, Starts
 from hmmlab.model.emissions.mixture import GaussianMixture
 from hmmlab.model.hmm import HMM
 
+HEIRS = 2
+"""How many merges of each state are worked out."""
 LOWEST = -1e100
 """Stands in for the log of 0, so that a share of 0 cancels it."""
 
@@ -24,11 +28,10 @@ class Exchanges:
         self.shares, moves = ENGINE.posteriors(model, data), ENGINE.expectations(model, data).transitions
         self.moves = moves * (len(data.values) / max(moves.sum(), 1e-300))
         self.logs = np.maximum(model.emissions.log_density(data.values), LOWEST)
-        explained = self.shares.T @ self.logs
-        self.losses = explained.diagonal()[:, None] - explained + np.diag(np.full(model.n_states, np.inf))
-        """(K, K): what is lost if state j has to explain the steps of state i."""
+        self.heirs, losses = self._merges()
+        """(K,): the state that each is best merged into."""
         self.halves = np.array([k_means(data.points(0), 2, rng, 2, own) for own in self.shares.T]).T
-        self.spare = self.losses.min(axis=1).argsort(kind="stable").tolist()
+        self.spare = losses.argsort(kind="stable").tolist()
         self.crowded = np.argsort(-self._split_gains(), kind="stable").tolist()
 
     def promising(self, number: int) -> HMM:
@@ -41,7 +44,7 @@ class Exchanges:
         wanted, spare, crowded = plans[number][0], self.spare[plans[number][1] :], self.crowded[plans[number][2] :]
         pairs, busy = [], set()
         for freed in spare:
-            heir = int(self.losses[freed].argmin())
+            heir = int(self.heirs[freed])
             free = [state for state in crowded if state not in {*busy, freed, heir}]
             if free and not {freed, heir} & busy and len(pairs) < wanted:
                 pairs.append((freed, free[0], self.halves[:, free[0]]))
@@ -55,7 +58,7 @@ class Exchanges:
         split = [state for state in self.crowded if state != freed][int((count - 1) * rng.random() ** 2)]
         if isinstance(self.model.emissions, GaussianMixture) and number % 4 != 2:
             return (self._reseeded if number % 4 == 1 else self._regrouped)(self.model.emissions)
-        own = self.shares[:, split] + self.shares[:, freed] * (self.losses[freed].argmin() == split)
+        own = self.shares[:, split] + self.shares[:, freed] * (self.heirs[freed] == split)
         if number % 3 == 2:
             half = _misfits(points, np.einsum("tk,tk->t", self.shares, self.logs), own, rng)
         else:
@@ -90,7 +93,7 @@ class Exchanges:
         shares, moves, order = self.shares.copy(order="F"), self.moves.copy(), list(range(self.model.n_states))
         changed = []
         for freed, split, half in pairs:
-            heir = int(self.losses[freed].argmin())
+            heir = int(self.heirs[freed])
             shares[:, heir] += shares[:, freed]
             moves[heir] += moves[freed]
             moves[:, heir] += moves[:, freed]
@@ -103,14 +106,48 @@ class Exchanges:
         like = self.starts.seeded(self.data, shares, self.rng, self.model.emissions, changed).reordered(np.array(order))
         return self.starts.estimated(self.data, shares[:, order], like, moves[order][:, order])
 
+    def _merges(self) -> tuple[Ints, Floats]:
+        """(K,): each state's heir, and how much the expected log-likelihood falls if the two become one."""
+        values, states = self.data.values, np.arange(self.model.n_states)
+        explained, saved = self.shares.T @ self.logs, _merged_moves(self.moves)
+        own = explained.diagonal()
+        rough = own[:, None] - explained - saved
+        rough[states, states] = np.inf
+        choices, losses = rough.argsort(axis=1, kind="stable").T[: min(HEIRS, len(states) - 1)], []
+        for heirs in choices:
+            both = self.shares + self.shares[:, heirs]
+            one = self.starts.blank.emissions.estimated(values, both, self.starts.rules, 0)
+            together = np.einsum("tk,tk->k", both, np.maximum(one.log_density(values), LOWEST))
+            losses.append(own + own[heirs] - together - saved[states, heirs])
+        return choices[np.argmin(losses, axis=0), states], np.min(losses, axis=0)
+
     def _split_gains(self) -> Floats:
-        """(K,): how much better each state's steps are explained by a mixture of its two halves."""
+        """(K,): how much better each state's steps are explained by its two halves, given the half of the step before."""
         values, rules, parts = self.data.values, self.starts.rules, []
+        before = np.roll(self.halves, 1, axis=0) > 0
         for own in (self.shares * self.halves, self.shares * (1 - self.halves)):
             half = self.starts.blank.emissions.estimated(values, own, rules, 0)
-            portion = (own.sum(axis=0) + 1e-9) / (self.shares.sum(axis=0) + 2e-9)
-            parts.append(np.where(half.on_floor(rules), self.logs, half.log_density(values)) + np.log(portion))
+            odds = [
+                np.log((own.sum(axis=0, where=was) + 0.5) / (self.shares.sum(axis=0, where=was) + 1))
+                for was in (before, ~before)
+            ]
+            parts.append(np.where(half.on_floor(rules), self.logs, half.log_density(values)) + np.where(before, *odds))
         return np.asarray((self.shares * (np.maximum(np.logaddexp(*parts), LOWEST) - self.logs)).sum(axis=0))
+
+
+def _merged_moves(moves: Floats) -> Floats:
+    """(K, K): how much likelier the counted moves become if states i and j are one."""
+
+    def pooled(*counts: Any) -> Floats:
+        total, *parts = (n * np.log(n + 1e-300) for n in (sum(counts), *counts))
+        return np.asarray(total - sum(parts))
+
+    stays, visits = moves.diagonal(), moves.sum(axis=1)
+    gains = pooled(stays[:, None], stays, moves, moves.T) - pooled(visits[:, None], visits)
+    for table in (moves, moves.T):
+        gains += np.array([pooled(row, table).sum(axis=1) for row in table])
+        gains -= pooled(stays[:, None], table.T) + pooled(table, stays)
+    return gains
 
 
 def _misfits(points: Floats, fits: Floats, shares: Floats, rng: Generator) -> Ints:

@@ -74,7 +74,8 @@ class Search:
     sample: Store
     trial: Trial
     max_iter: int
-    threads: bool
+    costly: bool
+    """Whether an update takes long enough to be worth a thread, and to be worth saving."""
     progress: Progress
 
     def ranked(self, firsts: list[Run | int], variations: int) -> list[Run]:
@@ -106,13 +107,16 @@ class Search:
         places, updates = len(due), FIRST_LAP
         while due:
             climb = partial(self.trial.climbed, min(updates, self.max_iter))
-            entries = [entry for entry in entries if entry.run not in due] + self.sample.spread(
-                climb, due, self.threads
-            )
+            entries = [entry for entry in entries if entry.run not in due] + self.sample.spread(climb, due, self.costly)
             entries.sort(key=Entry.rank)
             leader = min(champion or entries[0], entries[0], key=Entry.rank)
             self.progress.show(stage, leader.run.history[-1], len(leader.run.history) - 1)
-            if champion and not champion.floored and leader.rank(CLEAR_LEAD * self.trial.least_gain) < champion.rank():
+            if (
+                self.costly
+                and champion
+                and not champion.floored
+                and leader.rank(CLEAR_LEAD * self.trial.least_gain) < champion.rank()
+            ):
                 break  # Its own variations will climb on from here.
             places, updates = max(places // 2, FINALISTS), updates + min(updates, LONGEST_LAP)
             due = [
