@@ -3,6 +3,7 @@
 import itertools
 import pickle
 
+import mpmath
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -194,3 +195,14 @@ def test_mixing_is_exact_for_far_apart_and_impossible_components(seed, count, sp
     shares, counts = mixing.shares(table.copy(), weights, posteriors)
     np.testing.assert_allclose(shares, expected.reshape(70, -1), rtol=1e-12, atol=1e-300)
     np.testing.assert_allclose(counts, expected.sum(axis=0), rtol=1e-12, atol=1e-298)
+
+
+@pytest.mark.parametrize("trials", [300, 2000, 10**6, 10**12])
+def test_many_trials_lose_no_digits(trials):
+    probs = np.array([[0.25, 0.75 - 2.0**-40, 2.0**-40, 0], [0.5, 0.25, 0.125, 0.125], [0, 0.5, 0.5, 0]])
+    counts = np.random.default_rng(0).multinomial(trials, probs[0]).tolist()
+    with mpmath.workdps(40):
+        orders = mpmath.loggamma(trials + 1) - sum(mpmath.loggamma(count + 1) for count in counts)
+        exact = [float(orders + sum(n * mpmath.log(p) for n, p in zip(counts, row) if n)) for row in probs]
+    found = hl.Multinomial(probs).log_density(np.array([counts], float))[0]
+    np.testing.assert_allclose(found, exact, rtol=1e-12 + 1e-16 * trials**0.5)

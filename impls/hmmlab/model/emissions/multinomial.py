@@ -12,9 +12,12 @@ from hmmlab.jit import helper, kernel
 from hmmlab.model import checks
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.features import by_column, require_observed
-from hmmlab.model.emissions.poisson import LOG_FACTORIALS, as_counts, weighted_sums
+from hmmlab.model.emissions.poisson import LOG_FACTORIALS, as_counts, stirling, weighted_sums
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.rules import Rules
+
+MANY_TRIALS = 2000
+"""From here on, the difference of log-factorials would lose more than four digits."""
 
 
 class Multinomial(Frozen, Emissions):
@@ -112,6 +115,19 @@ def _log_factorial(count: float, table: Vector) -> float:
     return table[int(count)] if count < len(table) else math.lgamma(count + 1)
 
 
+@helper
+def _as_poissons(columns: Matrix, t: int, total: float, probs: Vector, table: Vector) -> float:
+    """A complete step as independent Poisson counts given their total, in which no large terms cancel."""
+    log_density = -stirling(total, total, np.log(total))
+    for m in range(len(probs)):
+        count, rate = columns[m, t], total * probs[m]
+        if count >= len(table):
+            log_density += stirling(count, rate, np.log(rate))
+        else:
+            log_density += (count * np.log(rate) if count > 0 else 0.0) - rate - table[int(count)]
+    return log_density
+
+
 @kernel
 def _log_density(
     columns: Matrix, probs: Matrix, n_trials: int, table: Vector, work: OutMatrix, logs: OutMatrix
@@ -133,3 +149,9 @@ def _log_density(
             log_prob = np.log(probs[i, m])
             for t in range(len(totals)):
                 logs[i, t] += columns[m, t] * log_prob if columns[m, t] > 0 else 0.0
+    for t in range(len(totals)):
+        complete = totals[t] >= MANY_TRIALS
+        for m in range(len(columns) if complete else 0):
+            complete &= not math.isnan(columns[m, t])
+        for i in range(len(probs) if complete else 0):
+            logs[i, t] = _as_poissons(columns, t, totals[t], probs[i], table)

@@ -113,11 +113,11 @@ def _add_log_density(
                     out[t] += term if counts[t] < limit else 0.0
                 for t in range(len(counts) if any_large else 0):
                     if counts[t] >= limit:
-                        out[t] += _stirling(counts[t], rate, log_rate)
+                        out[t] += stirling(counts[t], rate, log_rate)
 
 
 @helper
-def _stirling(count: float, rate: float, log_rate: float) -> float:
+def stirling(count: float, rate: float, log_rate: float) -> float:
     """The log-probability of a large count, with the large terms cancelled on paper and not in floating point."""
     excess, inverse = rate - count, 1 / count
     log_ratio = np.log1p(excess * inverse) if rate > count / 2 else log_rate - np.log(count)
