@@ -3,6 +3,7 @@
 The idea is that of Ueda, Nakano, Ghahramani and Hinton (2000).
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from numpy.random import Generator
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.engines.native import ENGINE
-from hmmlab.learning.clusters import VIEWS, k_means, view
+from hmmlab.learning.clusters import VIEWS, k_means, standardised, view
 from hmmlab.learning.sample import Sample
 from hmmlab.learning.starts import DOUBT, Starts
 from hmmlab.model.emissions.mixture import GaussianMixture
 from hmmlab.model.hmm import HMM
 
+AROUND = 3
 HEIRS = 2
 """How many merges of each state are worked out."""
 LOWEST = -1e100
@@ -30,9 +32,9 @@ class Exchanges:
         self.logs = np.maximum(model.emissions.log_density(data.values), LOWEST)
         self.heirs, losses = self._merges()
         """(K,): the state that each is best merged into."""
-        self.halves = np.array([k_means(data.points(0), 2, rng, 2, own) for own in self.shares.T]).T
+        self.halves, gains = self._splits()
         self.spare = losses.argsort(kind="stable").tolist()
-        self.crowded = np.argsort(-self._split_gains(), kind="stable").tolist()
+        self.crowded = np.argsort(-gains, kind="stable").tolist()
 
     def promising(self, number: int) -> HMM:
         """The states that are least missed go to those that gain most by a split: one, or several at once."""
@@ -121,18 +123,40 @@ class Exchanges:
             losses.append(own + own[heirs] - together - saved[states, heirs])
         return choices[np.argmin(losses, axis=0), states], np.min(losses, axis=0)
 
-    def _split_gains(self) -> Floats:
-        """(K,): how much better each state's steps are explained by its two halves, given the half of the step before."""
-        values, rules, parts = self.data.values, self.starts.rules, []
-        before = np.roll(self.halves, 1, axis=0) > 0
-        for own in (self.shares * self.halves, self.shares * (1 - self.halves)):
+    def _splits(self) -> tuple[Ints, Floats]:
+        """(T, K) marks on one half of each state's steps, and (K,) how much better the halves explain them.
+
+        A state is cut by its steps' own values, or by those of the steps around: whichever gains more.
+        """
+        points, shares = self.data.points(0), self.shares
+        by_value = np.array([k_means(points, 2, self.rng, 2, own) for own in shares.T]).T
+        by_time = np.array([_by_surroundings(points, own, self.rng) for own in shares.T]).T
+        portions = ((shares * by_value).sum(axis=0) + 0.5) / (shares.sum(axis=0) + 1)
+        one, other = self._halved(by_value)
+        mixed = np.logaddexp(one + np.log(portions), other + np.log1p(-portions))
+        gains = [
+            np.einsum("tk,tk->k", shares, logs - self.logs)
+            for logs in (mixed, np.where(by_time, *self._halved(by_time)))
+        ]
+        return np.where(gains[0] > gains[1], by_value, by_time), np.maximum(*gains)
+
+    def _halved(self, halves: Ints) -> Iterator[Floats]:
+        """(T, K) log-densities under the marked half of each state, and under the other."""
+        values, rules = self.data.values, self.starts.rules
+        for own in (self.shares * halves, self.shares * (1 - halves)):
             half = self.starts.blank.emissions.estimated(values, own, rules, 0)
-            odds = [
-                np.log((own.sum(axis=0, where=was) + 0.5) / (self.shares.sum(axis=0, where=was) + 1))
-                for was in (before, ~before)
-            ]
-            parts.append(np.where(half.on_floor(rules), self.logs, half.log_density(values)) + np.where(before, *odds))
-        return np.asarray((self.shares * (np.maximum(np.logaddexp(*parts), LOWEST) - self.logs)).sum(axis=0))
+            yield np.where(half.on_floor(rules), self.logs, np.maximum(half.log_density(values), LOWEST))
+
+
+def _by_surroundings(points: Floats, shares: Floats, rng: Generator) -> Ints:
+    """(T,): two clusters of a state's steps, by the level and spread of its steps before and after each."""
+    steps, halves = np.flatnonzero(shares > 0.2), np.zeros(len(shares), np.intp)
+    if len(steps) > 2 * AROUND:
+        own = standardised(points[steps])
+        own = np.hstack([own, np.abs(own) - np.abs(own).mean(axis=0)])
+        around = sum(np.roll(own, shift, axis=0) for shift in range(-AROUND, AROUND + 1) if shift)
+        halves[steps] = k_means(np.asarray(around), 2, rng)
+    return halves
 
 
 def _merged_moves(moves: Floats) -> Floats:
