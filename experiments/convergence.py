@@ -147,6 +147,8 @@ def draw_defaults(rows: list[Row], page: Page) -> None:
         "learns end probabilities and the other has priors, so they climb another objective. hmmlearn stops after 10 "
         "updates unless told otherwise. dynamax is compiled once for all seeds, which its own `fit_em` does not do."
     )
+    if quicker := [way for way, times in zip(ways, seconds) if np.median(times) < np.median(seconds[0])]:
+        finding += f" hmmlab searches from many starts, so one fit takes it longer than it takes {', '.join(quicker)}."
     with page.figure("defaults", finding, (8, 4.6)) as figure:
         left, right = figure.subplots(1, 2, sharey=True)
         for n, way in enumerate(ways):

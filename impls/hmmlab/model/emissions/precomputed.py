@@ -32,7 +32,9 @@ class Precomputed(Frozen, Emissions):
 
     def reordered(self, order: Ints) -> Self:
         if not np.array_equal(order, np.arange(self.n_states)):
-            raise UnsupportedError("the states of Precomputed are the table's columns; learn the chain with hl.baum_welch")
+            raise UnsupportedError(
+                "the states of Precomputed are the table's columns; learn the chain with hl.baum_welch"
+            )
         return self
 
     def encode(self, x: Array) -> Floats:
