@@ -33,7 +33,7 @@ from hmmlab.referee.truth import QUANTITIES, Truth
 from hmmlab.referee.verdicts import AGREES, NOT_JUDGED, RAISED, REFERENCE, TIED, TIMED_OUT, UNSUPPORTED, WRONG, Verdict
 
 DRAWN = ("native", "hmmlearn", "hmmlearn-scaling", "pomegranate", "pomegranate-float32", "dynamax")
-TIMEOUT, SHRINK_SECONDS = 120, 3
+TIMEOUT = 120
 # Nearly all of dynamax's time here is compilation, so it also gets two workers.
 SETTINGS = {
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
@@ -69,7 +69,7 @@ def answers(lane: Lane, truths: dict[Case, Truth]) -> list[Row]:
             row = {"family": case.family, "group": case.kind.group} | verdict.record()
             if verdict.failed and (quantity, verdict.verdict) not in reproduced:
                 reproduced.add((quantity, verdict.verdict))
-                small, outcome = shrink(contestant, truth, verdict, SHRINK_SECONDS)
+                small, outcome = shrink(contestant, truth, verdict, 5 if contestant.name == "dynamax" else 20)
                 size = {"states": small.model.n_states, "steps": len(small.data.values), "note": outcome.note}
                 row["smallest"] = size | {"script": script(contestant, small, outcome)}
             row |= {"backend": contestant.name, "quantity": quantity}
@@ -122,7 +122,7 @@ def scoreboard(rows: list[Row], page: Page) -> None:
     totals = ", ".join("`{}` {:,} of {:,}".format(name, *score(counts[name, "all"])) for name in DRAWN)
     sound = [f"`{name}`" for name in DRAWN if worst(counts[name, "ordinary"]) in RIGHT]
     finding = f"Right answers: {totals}. Right on every ordinary case that they support: {', '.join(sound)}."
-    with page.figure("scoreboard", finding, (10, 3.2)) as figure:
+    with page.figure("scoreboard", finding, (11.5, 3.3)) as figure:
         ax, cells = figure.subplots(), [[counts[name, group] for group in groups] for name in DRAWN]
         ax.imshow([[to_rgb(LOOKS[worst(cell)][0]) for cell in line] for line in cells], aspect="auto")
         for y, x in np.ndindex(len(DRAWN), len(groups)):
@@ -148,7 +148,7 @@ def by_case(rows: list[Row], page: Page) -> None:
     failing = Counter(quantity for (_, _, quantity), cell in counts.items() if worst(cell) in FAILED)
     tallies = ", ".join(f"{quantity} {failing[quantity]}" for quantity in QUANTITIES)
     finding = f"The worst verdict over the families. Cells that hold a failure, by quantity: {tallies}."
-    with page.figure("cases", finding, (9, 9)) as figure:
+    with page.figure("cases", finding, (9.5, 10.5)) as figure:
         for name, ax in zip(DRAWN, figure.subplots(1, len(DRAWN), sharey=True)):
             cells = [[counts.get((name, kind, quantity)) for quantity in QUANTITIES] for kind in kinds]
             looks = [[LOOKS[worst(cell)] if cell else ("white", "") for cell in line] for line in cells]
@@ -192,9 +192,9 @@ def draw(rows: list[Row], page: Page) -> None:
     lines = [[name, *(counts[verdict] for verdict in verdicts)] for (name,), counts in by(rows, "backend").items()]
     page.text(table(["backend", *verdicts], lines, "github"))
     page.text(
-        "Two things count against a peer that it may see as choices. An update in which a state has no data must still "
-        "give a valid model. And a zero must stay zero: dynamax needs a prior of 1e-15 to avoid NaN, so its zeros do "
-        "not."
+        "Three things count against a peer that it may see as choices. Tolerances are those of float64, for the "
+        "float32 mode too. An update in which a state has no data must still give a valid model. And a zero must stay "
+        "zero: dynamax needs a prior of 1e-15 to avoid NaN, so its zeros do not."
     )
     reproductions(rows, page)
 

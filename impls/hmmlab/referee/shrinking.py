@@ -31,6 +31,8 @@ def shrink(contestant: Contestant, truth: Truth, verdict: Verdict, seconds: floa
     """Take the first simpler case that still fails, over and over, until none does or `seconds` have passed."""
     original, deadline = verdict, time.monotonic() + seconds
     simplifications = [_fewer_sequences, _fewer_steps, _fewer_states, _fewer_symbols, _rounder]
+    if truth.model.n_states > len(truth.data.values):  # Then the states make each try slow.
+        simplifications.insert(0, simplifications.pop(2))
     fruitless = 0
     while fruitless < len(simplifications) and verdict.verdict != TIMED_OUT:
         for model, data in simplifications[0](truth.model, truth.data):
