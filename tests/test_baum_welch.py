@@ -171,6 +171,13 @@ def test_without_tol_there_are_exactly_max_iter_updates(updates):
     assert (fit.n_updates, fit.stop_reason, fit.converged) == (updates, "max_iter", False)
 
 
+def test_twin_states_are_reported():
+    twins = hl.HMM([0.5, 0.5], np.full((2, 2), 0.5), hl.Gaussian([1, 1], [1, 1]))
+    assert hl.baum_welch(twins, Y).warnings == [
+        "state 1: the same as an earlier state, so fewer states would fit as well"
+    ]
+
+
 def test_a_falling_objective_is_not_convergence(monkeypatch):
     monkeypatch.setattr(hl.Gaussian, "updated", lambda *_: gaussian([50, 60]).emissions)
     assert hl.baum_welch(gaussian([0, 6]), Y).stop_reason == "fell"

@@ -52,6 +52,21 @@ def test_a_collapsed_variance_does_not_win(data_file):
     assert fit.model.emissions.variances.min() > 1e-3
 
 
+def test_where_most_starts_collapse_more_states_still_fit_no_worse(data_file):
+    x = column(data_file, "geyser", "duration")
+    two, five = hl.fit(x, 2, restarts=8), hl.fit(x, 5, restarts=16)
+    assert not five.floored_states
+    assert five.log_likelihood > two.log_likelihood - 0.01
+
+
+def test_two_close_values_do_not_make_a_state():
+    x = Y.copy()
+    x[[10, 11]] = 0.3, 0.3 + 1e-9
+    spurious = hl.baum_welch(sticky(hl.Gaussian([0, 0.3, 6], [1, 1e-8, 1])), x)
+    assert (spurious.floored_states, spurious.model.emissions.variances[1] < 1e-17) == ([], True)
+    assert hl.fit(x, 3).model.emissions.variances.min() > 1e-4
+
+
 @pytest.mark.parametrize(("unit", "offset", "seed"), [(1, 0, 0), (1, 1e9, 1), (1e-4, 0, 2), (1e100, 0, 3)])
 def test_neither_seed_nor_units_nor_offset_matter(unit, offset, seed):
     fit = hl.fit(Y * unit + offset, 2, "gaussian", seed=seed)

@@ -1,5 +1,6 @@
 """The model that learning from scratch begins with: of the right form, with all states alike."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from hmmlab.sharding.parts import Batch
 from hmmlab.sharding.shards import is_sharded
 from hmmlab.sharding.stores import open_store
 
-STRUCTURES = {
+STRUCTURES: dict[str, Callable[[Array, int], Array]] = {
     "ergodic": lambda ahead, count: np.ones(ahead.shape, bool),
     "left-to-right": lambda ahead, count: ahead >= 0,
     "linear": lambda ahead, count: (ahead == 0) | (ahead == 1),

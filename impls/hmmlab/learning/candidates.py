@@ -10,7 +10,7 @@ from hmmlab.learning.loop import Climber, Run
 from hmmlab.learning.progress import Progress
 from hmmlab.learning.sample import even_marks, sampled, surprises
 from hmmlab.learning.search import FIRST_LAP, Search, Trial
-from hmmlab.learning.starts import Starts
+from hmmlab.learning.starts import Start, Starts
 from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules
 from hmmlab.model.sequences import Sequences
@@ -45,7 +45,9 @@ def candidates(
     variations = 0 if count == 1 or tries == 1 else max(tries // 5, FEWEST_VARIATIONS)
     least_gain = max(climber.least_gain or 0.0, SEARCH_TOL * facts.n_observations) * steps / total
     search = Search(sample, Trial(starts, least_gain, seed), max_iter, work > THREAD_WORTHY, progress)
-    best, *others = search.ranked(list(range(tries if count > 1 else min(tries, FEWEST_RESTARTS))), variations)
+    best, *others = search.ranked(
+        [Start(n, count) for n in range(tries if count > 1 else min(tries, FEWEST_RESTARTS))], variations
+    )
     sound = sorted((run for run in others if not starts.floored(run.model)), key=lambda run: not run.stop_reason)
     runs = [best, *sound[:FALLBACKS]]
     if marks is None:

@@ -32,13 +32,15 @@ def by_company(symbols: Ints, count: int) -> Floats:
 
     These are the leading canonical directions between one step and the next, found by subspace iteration.
     """
+    if len(symbols) < 2:
+        return np.zeros((1, 1))
     codes = np.unique(symbols, return_inverse=True)[1]
     sizes = np.bincount(codes) + PRIOR_COUNT
     rng, earlier, later = np.random.default_rng(0), codes[:-1], codes[1:]
 
     def passed(places: Floats, source: Ints, target: Ints) -> Floats:
         columns = (np.bincount(target, (column := row[source]) - column.mean(), len(sizes)) for row in places)
-        return np.array(list(columns)) / sizes
+        return np.asarray(np.array(list(columns)) / sizes)
 
     before = rng.normal(size=(min(count, len(sizes), MOST_DIRECTIONS // 2), len(sizes)))
     for _ in range(ITERATIONS):
@@ -138,4 +140,4 @@ def _nearest(points: Floats, centres: Floats) -> Ints:
 
 def _drawn(weights: Floats, size: int, rng: Generator) -> Ints:
     limits = weights.cumsum()
-    return np.minimum(limits.searchsorted(rng.random(size) * limits[-1], "right"), len(weights) - 1)
+    return np.asarray(np.minimum(limits.searchsorted(rng.random(size) * limits[-1], "right"), len(weights) - 1))

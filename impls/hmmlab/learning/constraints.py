@@ -35,7 +35,7 @@ def holds_probabilities(name: str) -> bool:
 def checked_pseudocounts(model: HMM, given: Pseudocounts, argument: str = "pseudocounts") -> dict[str, Floats]:
     """A probability of 0 gets none, so that it stays 0."""
     takers = {name: values for name, values in model.parameters().items() if holds_probabilities(name)}
-    by_name = given if isinstance(given, Mapping) else dict.fromkeys(takers, given)
+    by_name: Mapping[str, Any] = given if isinstance(given, Mapping) else dict.fromkeys(takers, given)
     _require_known(argument, by_name, takers)
     result = {}
     for name, value in by_name.items():

@@ -44,7 +44,8 @@ class Exchanges:
         if number >= len(plans):
             return self.drawn(number)
         wanted, spare, crowded = plans[number][0], self.spare[plans[number][1] :], self.crowded[plans[number][2] :]
-        pairs, busy = [], set()
+        pairs: list[tuple[int, int, Ints]] = []
+        busy: set[int] = set()
         for freed in spare:
             heir = int(self.heirs[freed])
             free = [state for state in crowded if state not in {*busy, freed, heir}]

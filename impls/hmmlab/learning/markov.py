@@ -84,7 +84,7 @@ def stationary(model: Chain) -> Floats:
         raise HMMError(f"model must be an hl.HMM or an hl.MarkovChain, not {type(model).__name__}")
     moves = model.transitions + (0.0 if model.end is None else np.outer(model.end, model.start))
     reach = _reachable(moves > 0)
-    recurrent = (reach <= reach.T).all(axis=1)
+    recurrent = np.asarray((reach <= reach.T).all(axis=1))
     arrivals, shares = _arrivals(moves, model.start, ~recurrent), np.zeros(model.n_states)
     for first in np.unique(reach[recurrent].argmax(axis=1)):
         closed = reach[first]

@@ -85,12 +85,20 @@ class Fit:
         notes = [] if self.converged else [self._stop()]
         for states, note in (
             (self.unused_states, "unused, with no step assigned"),
+            (self._twins(), "the same as an earlier state, so fewer states would fit as well"),
             (self.floored_states, "variance collapsed to the floor, which inflates the likelihood, AIC and BIC"),
         ):
             if states:
                 names = ", ".join(repr(self.model.state_names[state]) for state in states)
                 notes.append(f"state{'s' * (len(states) > 1)} {names}: {note}")
         return notes
+
+    def _twins(self) -> list[int]:
+        arrays = [self.model.transitions, *self.model.emissions.parameters().values()]
+        if len(arrays) == 1:  # A ready table tells the states apart by itself.
+            return []
+        rows = np.hstack([np.reshape(values, (self.model.n_states, -1)) for values in arrays])
+        return [n for n, row in enumerate(rows) if np.isclose(rows[:n], row, 1e-9, 0).all(axis=1).any()]
 
     def _stop(self) -> str:
         return _STOPS[self.stop_reason].format(n=f"{self.n_updates} update{'s' * (self.n_updates != 1)}")

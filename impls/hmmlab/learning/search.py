@@ -12,7 +12,8 @@ from hmmlab.learning.loop import Climber, Run
 from hmmlab.learning.methods import Method
 from hmmlab.learning.progress import Progress
 from hmmlab.learning.sample import Sample
-from hmmlab.learning.starts import DOUBT, Starts
+from hmmlab.learning.soundness import Flaw, flaw
+from hmmlab.learning.starts import DOUBT, Start, Starts
 from hmmlab.model.hmm import HMM
 from hmmlab.sharding.stores import InMemory, Store
 from hmmlab.threads import one_thread
@@ -32,10 +33,10 @@ SHORTEST_RUN = 50
 
 class Entry(NamedTuple):
     run: Run
-    floored: bool
+    flaw: Flaw
 
-    def rank(self, handicap: float = 0.0) -> tuple[bool, float]:
-        return self.floored, handicap - self.run.history[-1]
+    def rank(self, handicap: float = 0.0) -> tuple[Flaw, float]:
+        return self.flaw, handicap - self.run.history[-1]
 
 
 @dataclass(slots=True, eq=False)
@@ -49,14 +50,21 @@ class Trial:
     def rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *key])
 
-    def climbed(self, updates: int, data: Sample, run: Run | int) -> Entry:
-        """`run`, or the start of that number, after `updates` in all."""
+    def climbed(self, updates: int, data: Sample, run: Run | Start) -> Entry:
+        """`run`, or a new one from that start, after `updates` in all."""
         rules = self.starts.rules
         with one_thread():
-            if isinstance(run, int):
-                run = Run(self.starts.fresh(data, run, self.rng(0, run)))
+            if isinstance(run, Start):
+                run = Run(self.starts.fresh(data, run, self.rng(0, *run)))
             Climber(InMemory(data), Method(get_backend("native")), rules, self.least_gain, True).climb(run, updates)
-        return Entry(run, self.starts.floored(run.model))
+        return Entry(
+            run,
+            flaw(
+                run.model.emissions,
+                run.expected.occupancy / (1.0 if data.weights is None else data.weights.mean()),
+                rules,
+            ),
+        )
 
     def varied(self, wanted: int, round: int, failures: int, data: Sample, model: HMM) -> list[HMM]:
         """Half are drawn; the others are the most promising ones that have not yet failed against `model`."""
@@ -78,22 +86,27 @@ class Search:
     """Whether an update takes long enough to be worth a thread, and to be worth saving."""
     progress: Progress
 
-    def ranked(self, firsts: list[Run | int], variations: int) -> list[Run]:
-        """From runs or the numbers of starts, the runs from best to worst. Those on a floor come last."""
+    def ranked(self, firsts: list[Run | Start], variations: int) -> list[Run]:
+        """The runs from best to worst. Those with a flaw come last."""
         entries, starts = self._race(firsts, None, "trying starts"), self.trial.starts
+        count, collapsed = starts.blank.n_states, sum(entry.flaw == Flaw.FLOORED for entry in entries)
+        if count > 2 and 2 * collapsed > len(entries) > 1 and not starts.floored(starts.blank):
+            # Twin states stay twins, so these reach the sound optima of fewer states, for variations to build on.
+            twinned: list[Run | Start] = [Start(n, max(count - 1 - n % 4, 2)) for n in range(len(entries) // 2)]
+            entries = sorted(entries + self._race(twinned, None, "trying starts"), key=Entry.rank)
         small = 10 * self.trial.least_gain
         confirmed = sum(abs(run.history[-1] - entries[0].run.history[-1]) < small for run, _ in entries) >= FINALISTS
         failures = 0
-        for round in range(HASTY + PATIENT + 2 * starts.blank.n_states if variations else 0):
+        for round in range(HASTY + PATIENT + 2 * count if variations else 0):
             leader = entries[0]
             if failures >= (HASTY if confirmed else PATIENT) or self.max_iter < SHORTEST_RUN:
                 break
             vary = partial(self.trial.varied, variations, round, failures)
             (models,) = self.sample.spread(vary, [leader.run.model])
             rival = self._race([Run(model) for model in models], leader, "improving the best start")[0]
-            gain = np.inf if rival.floored < leader.floored else rival.run.history[-1] - leader.run.history[-1]
+            gain = np.inf if rival.flaw < leader.flaw else rival.run.history[-1] - leader.run.history[-1]
             failures = 0 if gain > 10 * small else failures + 1
-            if gain > small and rival.floored <= leader.floored:
+            if gain > small and rival.flaw <= leader.flaw:
                 entries, confirmed = [rival, *entries], confirmed and gain <= 10 * small
         if variations and self.max_iter >= SHORTEST_RUN:  # A probability near 0 may have been given up too soon.
             again = self._race([Run(starts.softened(entries[0].run.model, DOUBT))], None, "improving the best start")
@@ -101,7 +114,7 @@ class Search:
                 entries = again + entries
         return [run for run, _ in entries]
 
-    def _race(self, due: list[Run | int], champion: Entry | None, stage: str) -> list[Entry]:
+    def _race(self, due: list[Run | Start], champion: Entry | None, stage: str) -> list[Entry]:
         """Successive halving (Jamieson and Talwalkar, 2016). When a run collapses, a dropped one takes its place."""
         entries: list[Entry] = []
         places, updates = len(due), FIRST_LAP
@@ -114,14 +127,12 @@ class Search:
             if (
                 self.costly
                 and champion
-                and not champion.floored
+                and not champion.flaw
                 and leader.rank(CLEAR_LEAD * self.trial.least_gain) < champion.rank()
             ):
                 break  # Its own variations will climb on from here.
             places, updates = max(places // 2, FINALISTS), updates + min(updates, LONGEST_LAP)
-            due = [
-                run for run, floored in entries[:places] if floored == leader.floored and self._goes_on(run, leader.run)
-            ]
+            due = [run for run, fault in entries[:places] if fault == leader.flaw and self._goes_on(run, leader.run)]
         return entries
 
     def _goes_on(self, run: Run, leader: Run) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -21,34 +22,41 @@ DOUBT = 0.05
 """The share of a start's probabilities that is left even, because an update cannot raise a 0."""
 
 
+class Start(NamedTuple):
+    number: int
+    groups: int
+    """How many of the states differ. The others are their twins."""
+
+
 @dataclass(slots=True, eq=False)
 class Starts:
     blank: HMM
     """Has the form of the model and its structure, and every state fits all the data."""
     rules: Rules
 
-    def fresh(self, data: Sample, number: int, rng: Generator) -> HMM:
+    def fresh(self, data: Sample, start: Start, rng: Generator) -> HMM:
         """Starts take turns at the views of the data. Later ones cluster less carefully, and so vary more."""
-        shares, moves = self._grouped(data, number, rng)
+        count = self.blank.n_states
+        shares, moves = self._grouped(data, start.number, start.groups if self.blank.transitions.all() else count, rng)
+        if shares.shape[1] < count:
+            group = np.arange(count) % start.groups
+            shares, moves = shares[:, group] / np.bincount(group)[group], None
         if data.known is not None:
             shares, moves = _matched(shares, data.known), None
-        return self.estimated(
-            data, shares, self.seeded(data, shares, rng, self.blank.emissions, range(shares.shape[1])), moves
-        )
+        return self.estimated(data, shares, self.seeded(data, shares, rng, self.blank.emissions, range(count)), moves)
 
-    def _grouped(self, data: Sample, number: int, rng: Generator) -> tuple[Floats, Floats | None]:
-        count, lap = self.blank.n_states, number // (len(VIEWS) + 1)
+    def _grouped(self, data: Sample, number: int, count: int, rng: Generator) -> tuple[Floats, Floats | None]:
+        lap = number // (len(VIEWS) + 1)
         kind, ordered = number % (len(VIEWS) + 1), not self.blank.transitions.all()
         if ordered and number % 2 == 0 and not np.tril(self.blank.transitions, -1).any():
             return _as_shares(_in_turn(data, count, rng if number else None), count), None
         if kind == len(VIEWS):
-            return self._scattered(data, rng)
+            return self._scattered(data, count, rng)
         groups = k_means(view(data.points(number), kind, count, rng), count, rng, 0 if lap % 3 == 2 else 4)
         return _as_shares(self._in_order(groups, data) if ordered else groups, count), None
 
-    def _scattered(self, data: Sample, rng: Generator) -> tuple[Floats, Floats]:
+    def _scattered(self, data: Sample, count: int, rng: Generator) -> tuple[Floats, Floats]:
         """Overlapping states and random moves, which assume nothing about how long states last."""
-        count = self.blank.n_states
         cells = k_means(data.points(-1), 2 * count, rng, 0)
         shares = rng.dirichlet(np.full(count, 0.5), 2 * count)[cells]
         return shares, rng.dirichlet(np.ones(count), count) * len(cells) / count
