@@ -269,6 +269,22 @@ BROKEN = {
     ),
     "sequences sorted in place": (FIRST, FIRST + "\n    sequences.sort(key=len)", "ragged", ""),
     "first 64 states updated": (MOVE_ROWS, f"np.vstack([{MOVE_ROWS}[:64], model.transitions[64:]])", "many-states", ""),
+    "start floored in Viterbi": ("= start + b[0], ", "= np.maximum(start, -1e4) + b[0], ", "barred-start", "floor"),
+    "emissions floored in Viterbi": ("max(axis=0) + b[t]", "max(axis=0) + b[t].clip(-745)", "barred-symbol", "floor"),
+    "emissions floored backward": (BACK, BACK.replace("b[t + 1]", "b[t + 1].clip(-800)"), "barred-symbol", ""),
+    "last vector of states dropped": (
+        "alpha[-1] + end",
+        "(alpha[-1] + end)[: len(a) - 8 * (len(a) % 8 == 0)]",
+        "round-states",
+        "",
+    ),
+    "first emission floored in Viterbi": ("= start + b[0], ", "= start + b[0].clip(-745), ", "barred-symbol", "floor"),
+    "last move floored in Viterbi": (
+        SCORES,
+        SCORES + ".clip(-700 if t == len(b) - 1 else None)",
+        "barred-symbol",
+        "floor",
+    ),
     "end left out": ("log_sum(alpha[-1] + end)", "log_sum(alpha[-1])", "ending", "end probabilities are left out"),
     "end left out of Viterbi": ("best(delta + end)", "best(delta)", "ending", "end probabilities are left out"),
     "missing steps dropped": (

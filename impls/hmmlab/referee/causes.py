@@ -81,6 +81,8 @@ def _slip(failure: Trial, ordinary: Sequence[Trial]) -> str:
     truth, quantity = failure.truth, failure.verdict.quantity
     if failure.answer is None or len(truth.data.values) * truth.model.n_states**2 > SMALL_WORK:
         return ""
+    if failure.case.kind.group == "fading":  # With two paths to choose from, any slip may match by chance.
+        return ""
     with np.errstate(all="ignore"):
         if _alike(_essence(failure), right_answer(quantity, truth)):
             return ""

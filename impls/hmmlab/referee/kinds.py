@@ -191,6 +191,12 @@ def many_states(make: Maker) -> Question:
 
 
 @kind("wide", _named("categorical"))
+def round_states(make: Maker) -> Question:
+    """64 states, which fill whole vectors and blocks."""
+    return make.sampled(make.model(64), 30)
+
+
+@kind("wide", _named("categorical"))
 def many_symbols(make: Maker) -> Question:
     """300 symbols, of which the first and the last never occur."""
     return make.model(3, Categorical(make.rows(3, 300))), [np.append(make.rng.integers(1, 299, 28), [256, 298])]
@@ -256,6 +262,19 @@ def fading_slowly(make: Maker) -> Question:
 def fading_far(make: Maker) -> Question:
     """A state falls 20,000 nats behind, beyond long doubles too, and then wins."""
     return HMM(*LEFT_TO_RIGHT, Categorical([[1, 1e-200], [1e-200, 1]])), [np.repeat([0, 1, 0], [1, 45, 90])]
+
+
+@kind("fading", _named("categorical"))
+def barred_start(make: Maker) -> Question:
+    """The data favour, by 20,000 nats, a state in which the chain cannot start."""
+    return HMM([1, 0], np.eye(2), Categorical([[1, 1e-200], [0.5, 0.5]])), [np.repeat([1, 0], [45, 1])]
+
+
+@kind("fading", _named("categorical"))
+def barred_symbol(make: Maker) -> Question:
+    """The first, a middle or the last symbol rules out a state that the others favour by 20,000 nats."""
+    model = HMM([0.4, 0.6], np.eye(2), Categorical([[1, 1e-200], [0.0, 1]]))
+    return model, [np.where(np.arange(46) == barred, 0, 1) for barred in (0, 43, 45)]
 
 
 @kind("units", _real)
