@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="for scripts that reproduce faults (default: temporary)"
     )
-    parser.add_argument("--timeout", type=float, default=10, metavar="S", help="seconds for a call (default: 10)")
+    parser.add_argument("--timeout", type=float, default=10, metavar="S", help="seconds for a case (default: 10)")
     parser.add_argument("--seed", type=int, default=0, help="another seed draws other models and data (default: 0)")
     add_json_option(parser)
 
