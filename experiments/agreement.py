@@ -27,13 +27,13 @@ from hmmlab.referee.contestant import Contestant
 from hmmlab.referee.families import FAMILIES
 from hmmlab.referee.isolated import Worker
 from hmmlab.referee.kinds import KINDS
-from hmmlab.referee.reproduction import script
+from hmmlab.referee.reproduction import script, source
 from hmmlab.referee.shrinking import shrink
 from hmmlab.referee.truth import QUANTITIES, Truth
 from hmmlab.referee.verdicts import AGREES, NOT_JUDGED, RAISED, REFERENCE, TIED, TIMED_OUT, UNSUPPORTED, WRONG, Verdict
 
 DRAWN = ("native", "hmmlearn", "hmmlearn-scaling", "pomegranate", "pomegranate-float32", "dynamax")
-TIMEOUT = 120
+TIMEOUT, LONGEST_SCRIPT = 120, 8000
 # Nearly all of dynamax's time here is compilation, so it also gets two workers.
 SETTINGS = {
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
@@ -69,12 +69,22 @@ def answers(lane: Lane, truths: dict[Case, Truth]) -> list[Row]:
             row = {"family": case.family, "group": case.kind.group} | verdict.record()
             if verdict.failed and (quantity, verdict.verdict) not in reproduced:
                 reproduced.add((quantity, verdict.verdict))
-                small, outcome = shrink(contestant, truth, verdict, 5 if contestant.name == "dynamax" else 20)
-                size = {"states": small.model.n_states, "steps": len(small.data.values), "note": outcome.note}
-                row["smallest"] = size | {"script": script(contestant, small, outcome)}
+                row["smallest"] = smallest(contestant, case, truth, verdict)
             row |= {"backend": contestant.name, "quantity": quantity}
             rows.append({name: value for name, value in row.items() if value not in (None, "")})
     return rows
+
+
+def smallest(contestant: Contestant, case: Case, truth: Truth, verdict: Verdict) -> Row:
+    small, outcome = shrink(contestant, truth, verdict, 5 if contestant.name == "dynamax" else 20)
+    if len(text := script(contestant, small, outcome)) > LONGEST_SCRIPT:  # Then its name says more than its numbers.
+        lookup = (
+            "from hmmlab.referee.catalogue import catalogue\n\n"
+            f"(case,) = [case for case in catalogue({case.family!r}) if case.name == {case.name!r}]\n"
+            "model, x = case.model, case.data"
+        )
+        small, outcome, text = truth, verdict, script(contestant, truth, verdict).replace(source(truth), lookup)
+    return {"states": small.model.n_states, "steps": len(small.data.values), "note": outcome.note, "script": text}
 
 
 def judge_all(lanes: list[Lane], cases: list[Case]) -> Iterator[Row]:
