@@ -1,12 +1,14 @@
 """Runtime against hmmlearn, pomegranate and dynamax.
 
 A cell is one operation on one shape of problem, in float64, with data sampled from the model (32 symbols unless a
-family is named). Each backend has a fresh process of its own on the same two cores, which it keeps until it crashes
-or meets the hard time-out. The peers run in their fastest settings, with conversion and compilation off the clock.
-`native` runs through the public functions on an array and `lengths=`, input checks included. Every model is built
-once. A time is the median of repeated warm calls, and bars span the quartiles; a call that takes over half a second is
-repeated only once or twice. An EM update is a run of 3 updates from the same start (10 on most small shapes, 1 on
-the banded chain) divided by their number; only `native`'s run also pays for scoring the last model.
+family is named). Each backend has a fresh process of its own on the same two cores, which it keeps until it crashes or
+meets the hard time-out. The peers run in their fastest settings, with conversion and compilation off the clock.
+`native` runs through the public functions on an array and `lengths=`, input checks included. Every model is built once.
+A time is the median of repeated warm calls, and bars span the quartiles; a call that takes over half a second is
+repeated only once or twice. Where a peer's call takes under 0.1 s, `native` and the leading peers then take turns four
+more times, and the figures are medians over the five rounds. An EM update is a run of 3 updates from the same start (10
+on most small shapes, 1 on the banded chain) divided by their number; only `native`'s run also pays for scoring the last
+model.
 
 Each timed answer is checked against a separate log-space engine, and only correct ones are ranked: the
 log-likelihood and the probability of the Viterbi path within 1e-9 relative, posteriors within 1e-6, the

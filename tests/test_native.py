@@ -82,7 +82,7 @@ def assert_same_answers(model, data):
 @settings(max_examples=200)
 @given(
     seed=st.integers(0, 2**32),
-    count=st.sampled_from([1, 2, 3, 4, 5, 8, 9, 17, 31, 37]),
+    count=st.sampled_from([1, 2, 3, 4, 5, 8, 9, 17, 37, 59]),
     structure=st.sampled_from(["dense", "zeros", "tiny", "banded", "ring"]),
     lengths=st.lists(st.integers(1, 90), min_size=1, max_size=7),
     block=st.sampled_from([None, 3, 40]),

@@ -26,6 +26,10 @@ COMPILING_LIMIT, LONGEST_LIMIT, SHORTEST_LIMIT = 180.0, 20.0, 0.4
 """Seconds for a first call."""
 OUTPACED = 3
 """A peer that compiles nothing is stopped when it has taken this many times as long as a correct one."""
+ROUNDS, SLOWEST_IN_TURN = 4, 0.1
+
+_timed: list[Prepared] = []
+"""In a worker, the call that it timed last."""
 
 
 def trials(shape: Shape, workers: dict[str, Worker], operations: list[str], seconds: float) -> Iterator[Row]:
@@ -33,7 +37,7 @@ def trials(shape: Shape, workers: dict[str, Worker], operations: list[str], seco
     case = problem(shape)
     for operation in operations:
         updates = shape.updates if operation == "em" else 1
-        truth, limit = expected(operation, case, updates), LONGEST_LIMIT
+        truth, limit, rows = expected(operation, case, updates), LONGEST_LIMIT, []
         for backend, worker in workers.items():
             # A new process may still have modules to load, and lost states are judged against hmmlearn's log mode.
             patient = not worker.running or (backend == "hmmlearn" and shape.chain == "change-point")
@@ -45,7 +49,22 @@ def trials(shape: Shape, workers: dict[str, Worker], operations: list[str], seco
                 row["status"] = "outpaced"
             if backend != "native" and row["status"] == "correct":
                 limit = min(limit, max(SHORTEST_LIMIT, OUTPACED * updates * row["median"]))
-            yield {"operation": operation, "backend": backend, "updates": updates} | row
+            rows.append({"operation": operation, "backend": backend, "updates": updates} | row)
+        _take_turns(rows, workers, seconds / 4)
+        yield from rows
+
+
+def _take_turns(rows: list[Row], workers: dict[str, Worker], seconds: float) -> None:
+    """Time native and the leading peers again, in turn, so that a change in the machine's speed meets them all."""
+    right = [row for row in rows if row["status"] == "correct"]
+    best = min((row["median"] * row["updates"] for row in right if row["backend"] != "native"), default=np.inf)
+    close = [row for row in right if row["backend"] == "native" or row["median"] * row["updates"] < 2 * best]
+    if best > SLOWEST_IN_TURN:
+        return
+    rounds = [[workers[row["backend"]].call(_again, seconds, row["updates"]) for row in close] for _ in range(ROUNDS)]
+    for row, later in zip(close, zip(*rounds)):
+        row |= {key: float(np.median([own[key] for own in (row, *later)])) for key in ("median", "low", "high")}
+        row["repeats"] += sum(own["repeats"] for own in later)
 
 
 def expected(operation: str, case: Problem, updates: int) -> Any:
@@ -89,7 +108,7 @@ def _trial(backend: str, operation: str, case: Problem, updates: int, seconds: f
     with suppress(AttributeError):  # Only Linux and FreeBSD can keep a peer from taking all memory.
         psutil.Process().rlimit(psutil.RLIMIT_DATA, (psutil.virtual_memory().total * 2 // 3,) * 2)
     run, read = prepare_operation(hl.get_backend(backend), operation, *case, updates)
-    peaks = []
+    _timed[:], peaks = [Prepared(run, lambda _: None)], []
 
     def ring(*_: object) -> None:
         raise TimedOut(f"no answer within {limit:.2g} s")
@@ -108,3 +127,7 @@ def _trial(backend: str, operation: str, case: Problem, updates: int, seconds: f
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
     return vars(timing) | {"megabytes": peaks[0]()}
+
+
+def _again(seconds: float, updates: int) -> Row:
+    return vars(measure(_timed[0], seconds, updates))

@@ -13,7 +13,7 @@ from hmmlab.threads import get_threads
 BLOCK_VALUES = 2**17
 """Steps times states in a block: enough to hide Python's overhead, few enough to stay in cache."""
 FEWEST_STEPS, STEPS_PER_STATE = 256, 4
-THREAD_WORK = 600_000
+THREAD_WORK = 1_800_000
 """The processor cycles, roughly, from which a second thread repays its start."""
 LOCKSTEP = 4
 """How many sequences advance together, sharing each load of the transitions."""
@@ -77,16 +77,12 @@ def stretches(data: Sequences, sequence: int, begin: int, stop: int, size: int, 
     return blocks
 
 
-def block_steps(model: HMM, data: Sequences) -> int:
-    """A block also has enough steps to outweigh its (K, K) and (M, K) counts."""
+def block_steps(model: HMM, data: Sequences, counting: bool = False) -> int:
+    """A block also has enough steps to outweigh its (K, K) tables and, if `counting`, its (M, K) counts."""
     emissions, count = model.emissions, len(model.start)
-    symbols = emissions.alphabet.size if isinstance(emissions, Categorical) else 0
-    return max(
-        BLOCK_VALUES // max(count, 4, data.values[0].size // 2),
-        STEPS_PER_STATE * count,
-        2 * symbols,
-        FEWEST_STEPS,
-    )
+    symbols = emissions.alphabet.size if counting and isinstance(emissions, Categorical) else 0
+    in_cache = BLOCK_VALUES // max(count, 4, data.values[0].size // 2)
+    return max(in_cache, STEPS_PER_STATE * count, 2 * symbols, FEWEST_STEPS)
 
 
 def is_small(model: HMM, data: Sequences) -> bool:
@@ -96,10 +92,9 @@ def is_small(model: HMM, data: Sequences) -> bool:
     return len(values) * per_step < THREAD_WORK
 
 
-def plan(model: HMM, data: Sequences) -> list[range | int]:
+def plan(model: HMM, data: Sequences, size: int) -> list[range | int]:
     """Runs of short sequences that make one block each, and the numbers of the long sequences between them."""
-    size, offsets = block_steps(model, data), data.offsets
-    total = int(offsets[-1])
+    offsets, total = data.offsets, len(data.values)
     # Whether a sequence is long decides which of several tied paths is found, so threads play no part.
     long = np.flatnonzero(data.lengths > min(max(size, min(8192, 2**21 // len(model.start))), total // 3 + 2))
     n_blocks = -(-total // (size * get_threads())) * get_threads()

@@ -26,6 +26,9 @@ def updated_in_place(
 ) -> tuple[HMM, Statistics, list[float]] | None:
     """The model after up to `updates`, its statistics, and each log-likelihood from that of `model` on.
 
+    There must be at least one update. After the last of them the model is only scored, and the statistics are those
+    that it was made from.
+
     Stops after an update that gains no more than `least_gain`, and before one that needs the wide arithmetic.
     None if the model or the data are not of the kind for this. `rules` must leave the chain alone.
     """
@@ -45,16 +48,15 @@ def updated_in_place(
     # Two chains take turns. In each, `start` is one more row of transitions, as it is in `counts`.
     old, new = ((chain, chain[count], chain[:count]) for chain in np.empty((2, count + 1, count)))
     old[1][:], old[2][:], emitted = model.start, model.transitions, symbols[:, :count]
-    history, total = [], scores.item if len(scores) == 1 else lambda: float(scores.sum())
-    deadline = time.monotonic() + SECONDS
-    while True:
+    total = scores.item if len(scores) == 1 else lambda: float(scores.sum())
+    history, deadline = [total()], time.monotonic() + SECONDS
+    while len(history) <= updates:
         counts.fill(0.0)
         symbols.fill(0.0)
         backward(*inputs, *back)
         emitted = emitted if by_symbol else emissions.statistics(data.values, weights)
-        history.append(total())
         stalled = len(history) > 1 and not history[-1] - history[-2] > least_gain
-        if stalled or len(history) > updates or time.monotonic() > deadline:
+        if stalled or time.monotonic() > deadline:
             break
         normalise(counts, old[0], new[0])
         following = emissions.updated(emitted, rules)
@@ -65,5 +67,6 @@ def updated_in_place(
         if not forward(*inputs, *ahead):
             break
         old, new, emissions = new, old, following
+        history.append(total())
     model = model.unchecked(start=old[1], transitions=old[2], emissions=emissions)
     return model, Statistics(history[-1], counts[count], counts[:count], counts[-1], emitted), history

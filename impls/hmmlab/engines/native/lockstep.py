@@ -33,8 +33,8 @@ def pair_at(firsts: Rows, lengths: Rows, step: int) -> tuple[Rows, Rows]:
 
 
 @helper
-def looked_up(index: StridedIndices, table: Matrix, rows: Rows) -> Rows:
+def looked_up(index: StridedIndices, table: Matrix, rows: Rows, ahead: int) -> Rows:
     found = rows
     for lane in range(len(rows)):
-        found = tuple_setitem(found, lane, row_of(index, table, rows[lane]))
+        found = tuple_setitem(found, lane, row_of(index, table, rows[lane] + ahead))
     return found

@@ -30,12 +30,13 @@ from hmmlab.engines.native.simd import (
     load,
     max_plus,
     maximum,
+    prefetch,
     row_max,
     size,
     spread,
     store,
 )
-from hmmlab.engines.native.tables import LOGS, row_of, shift_over, tabulate
+from hmmlab.engines.native.tables import AHEAD, LOGS, row_of, shift_over, tabulate
 from hmmlab.engines.native.tiles import IN_REGISTERS, Tiles, aligned, pairs, tile_width
 from hmmlab.jit import helper, trusted_kernel
 from hmmlab.model.hmm import HMM
@@ -137,6 +138,8 @@ def _forward(width: int, lone: bool) -> Callable[..., bool]:
                             even = spread(delta, t - 1, sources[np.uintp(e)]) + load(weights, e, 0, width)
                             odd = spread(delta, t - 1, sources[np.uintp(e + 1)]) + load(weights, e + 1, 0, width)
                             best = maximum(best, maximum(even, odd))
+                    if not held:  # The table of a large alphabet is not in cache.
+                        prefetch(table, row_of(index, table, t + AHEAD), tile * width, width)
                     best += load(table, row, tile * width, width)
                     store(delta, t, tile * width, best)
                     peaks = best if lone else maximum(peaks, best)

@@ -39,13 +39,14 @@ from hmmlab.engines.native.simd import (
     inverse_power_of_two,
     load,
     maximum,
+    prefetch,
     row_max,
     size,
     spread,
     store,
     sum_product,
 )
-from hmmlab.engines.native.tables import PROBABILITIES, row_of, shift_over, tabulate
+from hmmlab.engines.native.tables import AHEAD, PROBABILITIES, row_of, shift_over, tabulate
 from hmmlab.engines.native.tiles import IN_REGISTERS, NO_INDICES, NO_VALUES, Tiles, aligned, pairs, tile_width
 from hmmlab.jit import helper, trusted_kernel
 from hmmlab.model.hmm import HMM
@@ -166,7 +167,7 @@ def forward_kernel(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
             zero = joint = full(0.0, firsts, width)
             for step in range(lengths[0]):
                 before, rows = pair_at(firsts, lengths, step)
-                peaks, emitted = zero, looked_up(index, table, rows)
+                peaks, emitted = zero, looked_up(index, table, rows, 0)
                 for turn in range(n_tiles):
                     # To and fro, so that each step starts on the tiles that are still in cache.
                     tile = turn if step & 1 else n_tiles - 1 - turn
@@ -181,6 +182,8 @@ def forward_kernel(width: int, lanes: int, lone: bool) -> Callable[..., bool]:
                     else:
                         joint = load(ends, 0, tile * width, width) * load(table, emitted, tile * width, width)
                     store(alpha, rows, tile * width, joint)
+                    if width > IN_REGISTERS:  # The table of a large alphabet is not in cache.
+                        prefetch(table, looked_up(index, table, rows, AHEAD), tile * width, width)
                     peaks = joint if lone else maximum(peaks, joint)
                 store(scales, rows, 0, full(1.0, rows, 1))
                 if any_row_below(peaks, LOW):
@@ -239,7 +242,7 @@ def backward_kernel(width: int, lanes: int, lone: bool) -> Callable[..., None]:
             passed = load(ratio, pair_at(firsts, lengths, lengths[0] - 1)[1], 0, width)
             for step in range(lengths[0] - 1, 0, -1):
                 rows, after = pair_at(firsts, lengths, step)
-                emitted = looked_up(index, table, rows)
+                emitted = looked_up(index, table, rows, 0)
                 scale = spread(scales, rows, -1) if step > 1 else full(0.0, rows, 1)
                 for turn in range(n_tiles):
                     tile = turn if step & 1 else n_tiles - 1 - turn
@@ -249,6 +252,8 @@ def backward_kernel(width: int, lanes: int, lone: bool) -> Callable[..., None]:
                         beta = _product(ratio, after, bounds, sources, weights, tile, zero)
                     passed = beta * (load(table, emitted, tile * width, width) * scale)
                     store(ratio, rows, tile * width, passed)
+                    if width > IN_REGISTERS:
+                        prefetch(table, looked_up(index, table, rows, -min(AHEAD, step - 1)), tile * width, width)
                     store(posterior, rows, tile * width, beta * load(alpha, rows, tile * width, width))
         normalise_rows(posterior, out, full(0.0, 0, narrow))
         if len(counts):

@@ -13,7 +13,7 @@ import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.engines.native.blocks import Block, block_steps, is_small, plan, stretch, stretches
-from hmmlab.engines.native.jobs import Score
+from hmmlab.engines.native.jobs import Count, Score
 from hmmlab.errors import ImpossibleSequenceError
 from hmmlab.model.statistics import Statistics
 from hmmlab.threads import get_threads, in_parallel
@@ -32,11 +32,12 @@ def run(job: Score) -> Result:
 
     def run_unit(unit: range | int) -> Result:
         if isinstance(unit, int):
-            return _long(job, unit)
+            return _long(job, unit, size)
         steps = slice(data.offsets[unit.start], data.offsets[unit.stop])
         return _whole(job, Block(data.part(unit.start, unit.stop), steps))
 
-    units = plan(model, data)
+    size = block_steps(model, data, isinstance(job, Count))
+    units = plan(model, data, size)
     # Shares are fixed and summed in order, so which thread takes which cannot change the result.
     count = min(len(units), 4 * get_threads())
     shares = [units[len(units) * n // count : len(units) * (n + 1) // count] for n in range(count)]
@@ -64,8 +65,8 @@ def _whole(job: Score, block: Block) -> Result:
     return passed.scores, job.back(passed, None)[1]
 
 
-def _long(job: Score, sequence: int) -> Result:
-    data, size = job.data, block_steps(job.model, job.data)
+def _long(job: Score, sequence: int, size: int) -> Result:
+    data = job.data
     begin, stop = data.offsets[sequence : sequence + 2].tolist()
     middle = (begin + stop) // 2
     halves = [

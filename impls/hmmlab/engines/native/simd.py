@@ -118,6 +118,21 @@ def store(_: Any, array: Any, rows: Any, column: Any, panel: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, rows: Any, column: Any, width: Any) -> Any:
+    """Start bringing what `load` would read into the cache."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for address in _addresses(context, builder, array, *arguments[:3]):
+            for place in range(0, _width(width), 8):
+                line = builder.bitcast(builder.gep(address, [_INT(place)]), cgutils.voidptr_t)
+                builder.call(function, [line, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, rows, column, width), code
+
+
+@intrinsic
 def full(_: Any, value: Any, rows: Any, width: Any) -> Any:
     """A panel of one value, with a row for each of `rows`."""
     panel = Panel(_count(rows), _width(width))

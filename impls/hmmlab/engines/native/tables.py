@@ -33,6 +33,8 @@ from hmmlab.model.sequences import Sequences
 
 LOGS, PROBABILITIES, WIDE = range(3)
 """The forms of numbers. A wide array holds mantissas in `[0]` and powers of two in `[1]`."""
+AHEAD = 4
+"""How many steps early a row of the table is asked for."""
 _ROWS = np.arange(float(LANES))[:, None]
 
 

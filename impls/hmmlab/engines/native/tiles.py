@@ -9,7 +9,7 @@ import numpy as np
 
 from hmmlab.arrays import Floats, IndexCube, Indices, Ints, Matrix, OutCube, OutIndexCube, OutMatrix, Vector
 from hmmlab.engines.native.simd import LANES
-from hmmlab.jit import helper, kernel
+from hmmlab.jit import brief_kernel, helper, kernel
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
@@ -63,7 +63,7 @@ def tile_width(model: HMM, lockstep: bool = False) -> int:
         return LANES
     if lockstep and LANES == 4:
         return 8
-    return 16 if count <= 16 else 24 if -(-count // 24) * 24 < 0.9 * -(-count // 32) * 32 else 32
+    return 16 if count <= 16 else min((32, 40, 24), key=lambda width: -(-count // width) * (width + 1))
 
 
 def aligned(*shape: int) -> Floats:
@@ -83,7 +83,7 @@ def aligned_copy(array: Floats) -> Floats:
     return copy
 
 
-@kernel
+@brief_kernel
 def _to_boundary(array: Vector) -> int:
     return int(-np.intp(array.ctypes.data) % 64 // 8)
 
