@@ -14,7 +14,7 @@ run: .venv/with-peers
 	$(BIN)/hmmlab compare
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
 
 lint: .venv/with-everything
 	$(BIN)/ruff check
@@ -25,8 +25,8 @@ lint: .venv/with-everything
 experiments: .venv/with-everything
 	for name in $(EXPERIMENTS); do $(BIN)/python experiments/$$name.py $(OPTIONS) || exit; done
 
-figures: OPTIONS += --redraw
-figures: experiments
+figures:
+	$(MAKE) experiments OPTIONS="--redraw $(OPTIONS)"
 
 constraints: .venv/with-everything
 	$(BIN)/python -m pip freeze --exclude-editable | sed -E 's/^torch[ =].*/torch==2.13.0/' > constraints.txt

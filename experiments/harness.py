@@ -7,6 +7,7 @@ An experiment gives `run` two functions. `tasks` yields named pieces of work, ea
 import argparse
 import os
 import platform
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -23,6 +24,11 @@ from hmmlab.plot.style import figure_file
 
 ROOT = Path(__file__).resolve().parents[1]
 LIBRARIES = {"hmmlab", "numpy", "numba", "hmmlearn", "pomegranate", "torch", "dynamax", "jax", "dask", "nltk"}
+LEADING = ("agreement", "runtime")
+INTRODUCTION = """\
+`make experiments` rebuilds all of this in about 40 minutes, and `python experiments/NAME.py` one part; an interrupted
+run resumes. Each folder keeps its rows in `rows.jsonl`, from which `make figures` draws again without measuring
+(`OPTIONS="--format svg"`, or `pdf`). Some experiments need the [public data](../docs/data.md)."""
 
 Task = tuple[str, Callable[[], Iterable[Row]]]
 
@@ -76,7 +82,19 @@ def run(
     source = f"Made by `python experiments/{name}.py` on {machine['hardware']}, with {machine['software']}."
     text = "\n\n".join([f"# {title.rstrip('.')}", method, *page.parts, source])
     (folder / "README.md").write_text(text + "\n", encoding="utf-8")
+    _gather(folder.parent)
     print(f"wrote {os.path.relpath(folder)}")
+
+
+def _gather(results: Path) -> None:
+    """The index page: every experiment's figures, each with its finding."""
+    parts = ["# Results", INTRODUCTION]
+    for page in sorted(results.glob("*/README.md"), key=lambda page: (page.parent.name not in LEADING, page)):
+        name, text = page.parent.name, page.read_text(encoding="utf-8")
+        parts.append(f"## {text.partition(chr(10))[0].lstrip('# ')}\n\n[Method, tables and machine]({name}/README.md)")
+        for shown in re.findall(r"^!\[.*\n\n.*", text, re.MULTILINE):
+            parts.append(re.sub(r"\]\((?!https?:)", f"]({name}/", shown))
+    (results / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
 def _options(about: str, configure: Callable[[argparse.ArgumentParser], object]) -> argparse.Namespace:
