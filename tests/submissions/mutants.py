@@ -285,6 +285,33 @@ BROKEN = {
         "barred-symbol",
         "floor",
     ),
+    "emissions in float32 in Viterbi": (
+        "max(axis=0) + b[t]",
+        "max(axis=0) + np.float32(b[t])",
+        "close-calls",
+        "float32",
+    ),
+    "start weighted in Viterbi": ("= start + b[0], ", "= 1.001 * start + b[0], ", "close-calls", ""),
+    "staying penalised in Viterbi": (SCORES, SCORES + " - 1e-6 * np.eye(len(a))", "close-calls", ""),
+    "last state within 1e-5": (
+        "best(delta + end)",
+        "np.isclose(delta, delta.max()).argmax()",
+        "close-calls",
+        "tolerance",
+    ),
+    "tiny moves raised in Viterbi": (SCORES, SCORES + ".clip(-230) + log(a > -np.inf)", "tiny-close-calls", ""),
+    "unmade moves keep their mass": (
+        MOVE_ROWS,
+        "rows(np.where(moves > 0, moves, model.transitions), model.transitions)",
+        "unused-move",
+        "",
+    ),
+    "a path of its own for 6 to 16 states": (
+        "log(model.transitions)",
+        "log(model.transitions.swapaxes(0, int(6 <= model.n_states <= 16)))",
+        "mid-sized",
+        "",
+    ),
     "end left out": ("log_sum(alpha[-1] + end)", "log_sum(alpha[-1])", "ending", "end probabilities are left out"),
     "end left out of Viterbi": ("best(delta + end)", "best(delta)", "ending", "end probabilities are left out"),
     "missing steps dropped": (

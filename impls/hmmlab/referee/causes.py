@@ -28,8 +28,11 @@ ZERO_LOGS = "a probability of 0 leads to 0 / 0, log 0 or -inf - -inf"
 NO_COUNTS = "a state with no expected counts leads to 0 / 0. Keep its old values; any valid ones are accepted"
 DENSITY = "a density underflows before its log is taken. Compute log densities directly"
 CUT_OFF = "small probabilities or counts are cut off, or a constant is added to them"
+ROUNDED = "scores are rounded, held in float32 or compared with a tolerance"
 BY_KIND = {
-    "nearly-tied": "scores are rounded, held in float32 or compared with a tolerance",
+    "nearly-tied": ROUNDED,
+    "close-calls": ROUNDED,
+    "unused-move": "a probability whose expected count is 0 does not become 0",
     "outlier": DENSITY,
     "many-features": DENSITY,
     "offset": "squares of raw values cancel. Subtract the mean before squaring",

@@ -1,5 +1,6 @@
 """The kinds of case, from the plainest on. Each is a function from a `Maker` to a model and its sequences."""
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -148,6 +149,30 @@ def nearly_tied(make: Maker) -> Question:
     return make.sampled(HMM(transitions[0], transitions, make.emissions(1).reordered(np.zeros(3, int))), 30)
 
 
+def _balanced(start: list[float], transitions: list[list[float]]) -> Question:
+    """For each way into and out of a step, two symbols that tip it by 1e-8 nats: one to each of the two states.
+
+    The first two symbols are emitted by one state each, and settle the steps on either side.
+    """
+    moves, odds, sequences = np.array(transitions), [], []
+    entries, exits = (
+        {(): np.array(start), (0,): moves[0], (1,): moves[1]},
+        {(): np.ones(2), (0,): moves[:, 0], (1,): moves[:, 1]},
+    )
+    for before, after, tip in itertools.product(entries, exits, (1e-8, -1e-8)):
+        weights = entries[before] * exits[after]
+        sequences.append(steps(*before, 2 + len(odds), *after))
+        odds.append(weights[::-1] * [1, 1 + tip] / weights.max() / 20)
+    probs = np.transpose(odds)
+    return HMM(start, moves, Categorical(np.hstack([np.diag(1 - probs.sum(axis=1)), probs]))), sequences
+
+
+@kind("ties", _named("categorical"), ("viterbi",))
+def close_calls(make: Maker) -> Question:
+    """Each start, move and emission in turn decides the best path by 1e-8 nats."""
+    return _balanced([0.35, 0.65], [[0.8, 0.2], [0.45, 0.55]])
+
+
 @kind("long")
 def long(make: Maker) -> Question:
     """1,500 steps, whose probability underflows."""
@@ -178,6 +203,12 @@ def many_sequences(make: Maker) -> Question:
 def very_long(make: Maker) -> Question:
     """10,500 steps."""
     return make.sampled(make.model(2), 10_500)
+
+
+@kind("wide", _named("categorical"))
+def mid_sized(make: Maker) -> Question:
+    """8 states, 11 symbols and 250 steps."""
+    return make.sampled(make.model(8, Categorical(make.rows(8, 11))), 250)
 
 
 @kind("wide")
@@ -228,6 +259,12 @@ def tiny_posteriors(make: Maker) -> Question:
     falling = 0.1 ** np.append(np.arange(14), 40)
     emissions = Categorical([np.full(15, 1 / 15), falling / falling.sum()])
     return make.model(2, emissions), [steps(0, symbol) for symbol in range(15)]
+
+
+@kind("tiny", _named("categorical"), ("viterbi",))
+def tiny_close_calls(make: Maker) -> Question:
+    """Starts, moves and emissions of 1e-110 and less decide the best path by 1e-8 nats."""
+    return _balanced([1, 1e-160], [[1, 1e-130], [1e-110, 1]])
 
 
 @kind("tiny", lambda name, family: family.outlier is not None)
@@ -333,6 +370,12 @@ def rare_state(make: Maker) -> Question:
     """A state with an expected count near 1e-7, which is still enough to learn from."""
     transitions = [[0.7, 2e-9, 0.3 - 2e-9], [0.4, 0.3, 0.3], [0.4, 1e-9, 0.6 - 1e-9]]
     return make.sampled(HMM([0.6, 0, 0.4], transitions, make.emissions(3, 0.5)), 30)
+
+
+@kind("unused", _named("categorical"))
+def unused_move(make: Maker) -> Question:
+    """The symbols give the states away, and some moves that the model allows are never made."""
+    return make.model(3, Categorical(np.eye(3))), [steps(0, 0, 1, 1, 1, 2, 0, 1), steps(1, 2, 0)]
 
 
 @kind("end", needs="end")

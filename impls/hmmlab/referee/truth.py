@@ -19,7 +19,6 @@ from hmmlab.referee.rounding import allowances
 QUANTITIES = ("log-likelihood", "posteriors", "viterbi", "em")
 ENUMERATED_PATHS = 2**18
 """Up to this many paths, over all sequences, enumeration takes a moment and is the reference."""
-FLOOR_SAMPLE = 256
 VACUOUS = 0.01
 """To be within this of a probability is no agreement."""
 
@@ -73,8 +72,7 @@ class Truth:
     @cached_property
     def updated(self) -> HMM | None:
         """The model after one update; None if a variance collapses, since each library has a floor of its own."""
-        values = self.data.values
-        rules = Rules(floor=self.model.emissions.floor(values[:: len(values) // FLOOR_SAMPLE + 1]))
+        rules = Rules(floor=self.model.emissions.floor(self.data.values))
         model = maximise(self.model, self.statistics, rules)
         return None if model.emissions.on_floor(rules).any() else model
 
