@@ -42,7 +42,7 @@ def saved(model, x):
 def test_the_built_in_data_with_both_peers(run):
     pytest.importorskip("hmmlearn"), pytest.importorskip("pomegranate")
     status, result = run()
-    assert (status, result["agree"]) == (0, True)
+    assert (status, result["agree"], result["partial"]) == (0, True, False)
     assert result["compared"] == ["textbook", "native", "hmmlearn", "pomegranate"]
     assert [len(history) for history in result["histories"].values()] == [3] * 4
     assert [row["median"] > 0 for row in result["timings"]] == [True] * 16
@@ -91,7 +91,8 @@ def test_long_data_are_judged_in_part_and_the_summary_says_so(no_peers, run):
     x = hl.sample(MODEL, 50_000, seed=0).observations
     status, result = run(*saved(MODEL, x), "--steps", "300", "--em-steps", "12")
     assert (status, result["log_likelihood"]) == (0, pytest.approx(hl.log_likelihood(MODEL, x)))
-    assert "first 300 of 50,000 steps" in result["summary"]
+    assert result["summary"].startswith("Only the first 300 of 50,000 steps")
+    assert (result["partial"], result["steps_judged"], result["em_steps_judged"]) == (True, 300, 12)
     references = {(row["backend"], row["steps"]) for row in result["rows"] if row["verdict"] == "reference"}
     assert references == {("textbook", 300), ("exhaustive", 12)}
 
@@ -101,6 +102,14 @@ def test_a_model_alone_is_compared_on_its_own_sample(no_peers, run):
     hl.save(hl.HMM(MODEL.start, MODEL.transitions * 0.98, emissions, end=[0.02, 0.02]), "model.json")
     status, result = run("model.json", "--em-steps", "100")
     assert (status, result["steps"] >= 1000, result["sequences"] > 1) == (0, True, True)
+
+
+def test_a_failure_that_does_not_come_again_is_still_reported(run, monkeypatch):
+    native, offsets = hl.get_backend("native"), iter([1.0])
+    right = native.log_likelihoods
+    monkeypatch.setattr(native, "log_likelihoods", lambda *question: right(*question) + next(offsets, 0.0))
+    status, result = run(*saved(MODEL, [0.1, 2, 3.5]), "--backend", "native")
+    assert (status, result["agree"], result["reproduction"]) == (1, False, None)
 
 
 def test_impossible_data(no_peers, run):

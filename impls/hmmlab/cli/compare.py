@@ -1,6 +1,7 @@
 """`hmmlab compare`."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise hl.HMMError(f"{folder / ROWS} is not as hmmlab compare writes it ({error!r})") from None
     if arguments.json:
         print_json(found.record() | {"report": str(folder / PAGE)})
+        if found.partial:
+            print(printable(found.summary()), file=sys.stderr)
     else:
         print(f"{text}\nReport: {printable(folder / PAGE)}")
     return 0 if found.overview["agree"] else 1

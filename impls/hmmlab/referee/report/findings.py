@@ -25,6 +25,7 @@ class Findings:
         self.script = next((row["script"] for row in kinds["reproduction"]), None)
         self.backends = list(dict.fromkeys(backend for backend, _ in self.verdicts))
         self.steps: dict[str, int] = {quantity: row["steps"] for (_, quantity), row in self.verdicts.items()}
+        self.partial = bool(self.steps["posteriors"] < self.overview["steps"])
 
     def seconds(self, backend: str, quantity: str) -> float | None:
         return self.timings.get((backend, quantity), {}).get("median")
@@ -46,7 +47,8 @@ class Findings:
             return str(row["verdict"]) + (f" ({row['error']:.0e})" if row["error"] else "")
 
         body = [[name, *(cell(self.verdicts[name, quantity]) for quantity in self.steps)] for name in self.backends]
-        return table(["backend", *map(self.title, self.steps)], body, style)
+        corner = f"on the first {in_steps(self.steps['posteriors'])}" if self.partial else "backend"
+        return table([corner, *map(self.title, self.steps)], body, style)
 
     def time_table(self, style: str) -> str:
         def milliseconds(backend: str, quantity: str) -> float | None:
@@ -75,9 +77,9 @@ class Findings:
         return notes
 
     def summary(self) -> str:
-        judged, steps = self.steps["posteriors"], int(self.overview["steps"])
-        cut = f" Only the first {judged:,} of {steps:,} steps were judged; --steps sets how many."
-        return str(self.overview["summary"]) + cut * (judged < steps)
+        judged, steps = self.steps["posteriors"], self.overview["steps"]
+        cut = f"Only the first {judged:,} of {steps:,} steps were judged (--steps {steps} judges all). "
+        return cut * self.partial + str(self.overview["summary"])
 
     def text(self) -> str:
         facts = "\n".join(f"{name + ':':9}{printable(fact)}" for name, fact in self.facts().items())
@@ -90,4 +92,10 @@ class Findings:
         overview = {name: value for name, value in self.overview.items() if name != "model"}
         lists = {"rows": list(self.verdicts.values()), "timings": list(self.timings.values())}
         words = {"summary": self.summary(), "notes": self.notes(), "reproduction": self.script}
-        return overview | lists | words | {"log_likelihood": self.log_likelihood, "histories": self.histories}
+        numbers = {"log_likelihood": self.log_likelihood, "histories": self.histories}
+        extent = {
+            "partial": self.partial,
+            "steps_judged": self.steps["posteriors"],
+            "em_steps_judged": self.steps["em"],
+        }
+        return {"agree": overview["agree"]} | extent | overview | lists | words | numbers

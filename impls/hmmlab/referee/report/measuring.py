@@ -1,5 +1,6 @@
 """One comparison as rows: verdicts, EM histories, times, and the decoded data."""
 
+import contextlib
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from hmmlab.arrays import Array
+from hmmlab.errors import HMMError
 from hmmlab.formats.model_file import to_record
 from hmmlab.formats.rows import Row
 from hmmlab.inference.decoding import viterbi
@@ -19,7 +21,7 @@ from hmmlab.referee.comparing import compare, entered
 from hmmlab.referee.comparison import Comparison
 from hmmlab.referee.timing import time_operation
 from hmmlab.referee.truth import QUANTITIES
-from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, WRONG, Verdict
+from hmmlab.referee.verdicts import NOT_JUDGED, RAISED, REFERENCE, WRONG, Verdict
 from hmmlab.threads import get_threads
 
 STEPS, EM_STEPS = 200_000, 5_000
@@ -70,9 +72,17 @@ def measure(
     for name, history in learning.histories.items():
         rows.append({"kind": "history", "backend": name, "values": history[np.isfinite(history).cumprod() > 0]})
     rows += _timings(whole, subject, em_part, timeout)
-    if failed := [result for result in (inference, learning) if any(row.failed for row in result)]:
-        rows.append({"kind": "reproduction", "script": failed[0].reproduction(seconds=SHRINKING_SECONDS)})
-    return rows + ([_decoded(subject)] if score > -np.inf else [])
+    return rows + _reproduction(inference, learning) + ([_decoded(subject)] if score > -np.inf else [])
+
+
+def _reproduction(*results: Comparison) -> list[Row]:
+    """Of the first failure that shows again. A time-out cannot be shrunk, and would take as long once more."""
+    for result in results:
+        for row in (row for row in result if row.verdict in (WRONG, RAISED)):
+            with contextlib.suppress(HMMError):
+                script = result.reproduction(row.backend, row.quantity, SHRINKING_SECONDS)
+                return [{"kind": "reproduction", "script": script}]
+    return []
 
 
 def _joined(first: Comparison, second: Comparison) -> Comparison:
