@@ -27,10 +27,9 @@ def check(tmp_path, capsys):
 
 
 def test_a_right_file_passes_though_it_prints_and_imports_its_neighbour(check, tmp_path):
-    (tmp_path / "neighbour.py").write_bytes((FOLDER / "loops.py").read_bytes())
-    source = (
-        "\ufefffrom neighbour import viterbi\r\nprint('hello')\r\nposterior = 1\r\nassert __name__ != '__main__'\r\n"
-    )
+    """The neighbour has the name of an installed package, as a checkout of it would."""
+    (tmp_path / "nltk.py").write_bytes((FOLDER / "loops.py").read_bytes())
+    source = "\ufefffrom nltk import viterbi\r\nprint('hello')\r\nposterior = 1\r\nassert __name__ != '__main__'\r\n"
     status, out, _ = check(source)
     assert status == 0 and "passes all" in out and "hello" not in out
     assert "not defined (is it posterior?)" in out
@@ -103,8 +102,17 @@ def test_the_documented_backend_is_found_through_its_entry_point(tmp_path, monke
     (tmp_path / "mylib_backend.py").write_text(page.split("# file: mylib_backend.py")[1].split("```")[0])
     (record := tmp_path / "mylib-1.dist-info").mkdir()
     (record / "METADATA").write_text("Name: mylib\nVersion: 1\n")
-    (record / "entry_points.txt").write_text("[hmmlab.backends]\nmylib = mylib_backend:BACKEND\n")
+    (record / "entry_points.txt").write_text(
+        "[hmmlab.backends]\nmylib = mylib_backend:BACKEND\na = mylib_backend:MyLib\nb = absent_library:BACKEND\n"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     case = examinations("mylib", families="categorical")[0].case
     result = hl.compare(case.model, case.data, backends="mylib", quantities="log-likelihood")
     assert result.agree and result.compared == ["textbook", "mylib"]
+    for model, name, message in [
+        (case.model, "a", "not an instance"),
+        (case.model, "b", "absent"),
+        (3, "mylib", "int"),
+    ]:
+        with pytest.raises(hl.HMMError, match=message):
+            hl.compare(model, case.data, backends=name)

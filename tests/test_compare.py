@@ -47,6 +47,11 @@ def test_our_engines_agree_on_random_models(seed, states, lengths, real):
     assert result.agree, result
 
 
+def test_an_array_of_three_axes_is_several_sequences():
+    result = hl.compare(MODEL, X.reshape(10, 4, 1), backends="native", updates=1)
+    assert result.log_likelihood == pytest.approx(hl.log_likelihood(MODEL, X, lengths=[4] * 10))
+
+
 def test_wrong_posteriors_are_sized_and_placed():
     def posteriors(model, data):
         answer = TEXTBOOK.posteriors(model, data)

@@ -38,7 +38,9 @@ def test_a_script_needs_no_main_guard_and_keeps_its_output_clean(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "from hmmlab.referee.isolated import Worker\n"
-        "def double(n):\n    print('noise', flush=True)\n    return 2 * n\n"
+        "import multiprocessing\n"
+        "def double(n):\n    multiprocessing.kept = multiprocessing.RLock()\n"
+        "    print('noise', flush=True)\n    return 2 * n\n"
         "worker = Worker()\nprint(worker.call(double, 21))\n"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=80)

@@ -31,9 +31,12 @@ class Backend:
     `MissingBackendError` when its library is not installed.
     """
 
-    name: str
     detects_impossible = False
     """Whether decoding, smoothing and learning raise `ImpossibleSequenceError` on data of probability 0."""
+
+    @functools.cached_property
+    def name(self) -> str:
+        return type(self).__name__
 
     def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:
         """(N,): log P(x) of each sequence."""
@@ -116,7 +119,11 @@ def as_model(model: object) -> HMM:
     if isinstance(model, HMM):
         return model
     for name in backend_names()[len(ENGINES) :]:
-        if (adopted := get_backend(name).adopt(model)) is not None:
+        try:
+            backend = get_backend(name)
+        except HMMError:  # A broken plug-in must not stop the others.
+            continue
+        if (adopted := backend.adopt(model)) is not None:
             return adopted
     hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
     raise HMMError(f"model must be an hl.HMM or a model of hmmlearn or pomegranate, not {type(model).__name__}{hint}")
@@ -137,5 +144,11 @@ def _load(name: str) -> Backend:
     from importlib.metadata import entry_points
 
     for entry in entry_points(group=ENTRY_POINTS, name=name):
-        return cast(Backend, entry.load())
+        try:
+            found = entry.load()
+        except Exception as error:
+            raise HMMError(f"backend {name!r} cannot be loaded from {entry.value}: {error!r}") from error
+        if not isinstance(found, Backend):
+            raise HMMError(f"backend {name!r} is registered as {entry.value}, which is not an instance of hl.Backend")
+        return found
     raise HMMError(f"backend {name!r} is unknown; choose from {', '.join(backend_names())}")

@@ -51,6 +51,7 @@ def compare(
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout <= 1e6):
         raise HMMError(f"timeout must be None or a number of seconds above 0 and up to 1e6, not {timeout!r}")
     entrants = _entrants(DEFAULT_BACKENDS if backends is None else backends)
+    x = list(x) if getattr(x, "ndim", 0) == 3 else x  # As pomegranate takes several sequences.
     truth = Truth(model, checked(model, x, lengths))
     reproducer = functools.partial(_reproduce, model, truth.data, entrants, updates, timeout)
     result = Comparison(truth.name, _total(truth), required=backends is not None, reproducer=reproducer)
@@ -96,8 +97,8 @@ def entered(backend: str | Backend, timeout: float | None) -> Iterator[Contestan
 def _installed(backend: str | Backend) -> bool:
     try:
         get_backend(backend).require()
-    except MissingBackendError:
-        return False
+    except Exception as error:  # Any other error comes again in the worker, and is a verdict there.
+        return not isinstance(error, MissingBackendError)
     return True
 
 

@@ -46,7 +46,7 @@ class Contestant:
 
     def __init__(self, backend: str | Backend, worker: Worker | None = None, timeout: float | None = None) -> None:
         self.backend, self.worker, self.timeout = backend, worker, timeout
-        self.name = backend if isinstance(backend, str) else getattr(backend, "name", type(backend).__name__)
+        self.name = backend if isinstance(backend, str) else backend.name
         self._ready = False
 
     def trial(self, quantity: str, truth: Truth, model: HMM | None = None) -> tuple[Verdict, Any]:

@@ -1,5 +1,6 @@
 """Calls in another process, so that a crash or a hang costs one answer and not the run."""
 
+import multiprocessing
 import os
 import pickle
 import signal
@@ -101,6 +102,7 @@ def _cause_of_death(code: int | None) -> str:
 def _serve(pipe: Connection, parent: int, quiet: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent takes Ctrl-C, and kills this process.
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    multiprocessing.set_start_method(None, force=True)  # Under loky's, a lock such as tqdm's outlives the kill.
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     if quiet:

@@ -100,7 +100,7 @@ def _imported(path: Path, version: int) -> types.ModuleType:
     name = path.stem if path.stem.isidentifier() and path.stem not in sys.modules else f"checked_{version}"
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
-    sys.path.append(str(path.parent))
+    sys.path.insert(0, str(path.parent))  # Or an installed copy would be judged in place of the code beside the file.
     try:
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
