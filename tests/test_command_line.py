@@ -220,6 +220,8 @@ def test_scheduler(hmmlab):
         ("fit bad --states 2 --family poisson --sequence-column g", "g,n\na,3\nb,1.5\na,2\n", "bad, line 3: "),
         ("fit bad --start levels.json --state-column s", "x,s\n1,low\n2,mid\n", "bad, line 3: 'mid'"),
         ("fit bad --states 2 --out kept", "x\nNA\nNA\n", "bad"),
+        ("fit bad --states 2 --column c", "n,c\n1,a\n2,b\nn,c\n1,a\n", "bad, line 4: the header comes again"),
+        ("decode levels.json x.csv --out x.xlsx", "", "cannot be written as .xlsx"),
         ("fit x.csv", "", "--states is needed"),
         ("fit x.csv --states 0", "", "'0' is not a number from 1"),
         ("fit x.csv --states 2 --family normal", "", "'normal' is not one of"),

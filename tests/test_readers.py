@@ -71,6 +71,9 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators on some rows": CLEAN.replace("12.5", "12.5,,"),
     "total and note": CLEAN + "Total,1259.5\n\nSource: the lake\n",
+    "mean and spread": CLEAN + "Mean,314.875\nStd. dev.,623.6\n",
+    "packed dates": "when,level\n20010131,12.5\n20010201,-3.75\n20010205,1250.25\n20010206,0.5\n",
+    "Unix times": "ts,level\n1600000000,12.5\n1600000061,-3.75\n1600000119,1250.25\n1600000183,0.5\n",
     "R write.csv": '"","level"\n"1",12.5\n"2",-3.75\n"3",1250.25\n"4",0.5\n',
     "R write.csv2": '"";"level"\n"1";12,5\n"2";-3,75\n"3";1250,25\n"4";0,5\n',
     "R write.table": '"level"\n"1" 12.5\n"2" -3.75\n"3" 1250.25\n"4" 0.5\n',
@@ -128,6 +131,7 @@ def test_numbers_come_back_bit_for_bit(read, rows, delimiter, comma, quoting, ti
         ("a,b\n1.5,7\n2.5,3\n", {"columns": ["b", "a"]}, [[7, 1.5], [3, 2.5]]),
         ("b,a\n7,1.5\n3,2.5\n", {"fitted_columns": ["a", "b"]}, [[1.5, 7], [2.5, 3]]),
         ("date,x\n2024-01-01,4\n2024-01-02,2\n", {}, [4, 2]),
+        ("w,x\nthe,4\nmean,2\n", {"columns": ["x"]}, [4, 2]),
         ("x\nTRUE\nFALSE\nTRUE\n", NUMBERS, [1, 0, 1]),
         ("12,5\n13,7\n", {"decimal": ","}, [12.5, 13.7]),
         ("12,5\n13,7\n", {"delimiter": ",", "n_columns": 2}, [[12, 5], [13, 7]]),
@@ -158,6 +162,10 @@ def test_interleaved_sequences_are_gathered_with_their_states_and_lines(read):
 def test_dates_that_run_backwards_are_pointed_out(read):
     assert "'day' runs backwards" in read("day,x\n2024-01-03,1\n2024-01-02,5\n", columns=["x"]).notes[0]
     assert read("day,x\n2024-01-02,1\n2024-01-03,5\n", columns=["x"]).notes == []
+
+
+def test_a_counter_that_splits_every_row_off_is_pointed_out(read):
+    assert "each row a sequence" in read("sequence,state,x\n1,TX,4\n2,CA,2\n", columns=["x"]).notes[0]
 
 
 def test_a_blank_line_in_a_single_column_is_pointed_out(read):

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from hmmlab.display import printable
 from hmmlab.errors import HMMError
 
 COMMANDS = {
@@ -24,7 +25,7 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(BAD_INPUT, f"{self.prog}: {_one_line(message)} (see {self.prog} --help)\n")
+        self.exit(BAD_INPUT, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status, message = BAD_INPUT, f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except HMMError as error:
         status, message = BAD_INPUT, str(error)
-    print(f"{' '.join(['hmmlab', *words[:1]])}: {_one_line(message)}", file=sys.stderr)
+    print(printable(f"{' '.join(['hmmlab', *words[:1]])}: {message}"), file=sys.stderr)
     return status
 
 
@@ -71,7 +72,3 @@ def _parser(words: list[str]) -> argparse.ArgumentParser:
             module.configure(command)
             command.set_defaults(run=module.run)
     return parser
-
-
-def _one_line(message: str) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in message)

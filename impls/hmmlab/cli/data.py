@@ -29,7 +29,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         "(default: those the model was fitted on, or else all but dates and row names)",
     )
     add("--sequence-column", metavar="NAME", help="rows with the same value here form one sequence")
-    add("--one-sequence", action="store_true", help="join the lines of a text, which are otherwise a sequence each")
+    add("--one-sequence", action="store_true", help="join the lines of a text, or all rows of a table")
     add("--format", choices=FORMATS, help="default: from the file's name and content, and the model")
     add("--words", dest="format", action="store_const", const="words", help="short for --format words")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, 'tab' or 'space' (default: found)")

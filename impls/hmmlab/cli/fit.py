@@ -39,16 +39,9 @@ _COUNTING, _GIVEN, _SCRATCH = _TAKES
 _REPORTED = ("converged", "stop_reason", "n_updates", "n_parameters", "aic", "bic", "warnings", "history")
 
 
-def add_model_options(parser: argparse._ActionsContainer, states: int | None = None) -> None:
-    default = "" if states is None else f" (default: {states})"
+def add_model_options(parser: argparse._ActionsContainer) -> None:
     add = parser.add_argument
-    add(
-        "--states",
-        type=_counts,
-        default=states,
-        metavar="K",
-        help=f"a number, or a range such as 1-5 to choose by BIC{default}",
-    )
+    add("--states", type=_counts, metavar="K", help="a number, or a range such as 1-5 to choose by BIC")
     add(
         "--family",
         action="extend",

@@ -18,6 +18,8 @@ _TIME_COLUMNS = 50
 """How far to the right a column of times is looked for."""
 _TIME = re.compile(r"years?|yr|date(time)?|timestamp|row(names?)?|unnamed: 0")
 _MAYBE_TIME = re.compile(r"t|time|month|week|day|quarter|period|step|trial|pos(ition)?|frame|index|id")
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d|1\d{9}(\d{3})?")
+"""Such as 20200131, or seconds or milliseconds since 1970."""
 _GROUP = re.compile(r"(.*[_ .])?id|subject|participant|seq|series|session|group")
 _WRITTEN_BY_US = re.compile(r"(decoded_)*(state|posterior(_.*)?)")
 
@@ -57,6 +59,8 @@ def read_columns(text: str, name: str, request: Request) -> Data:
         data.notes.append(f"{shown(table.title(times[-1]))} runs backwards, but rows are taken in the file's order")
     if split is not None:
         _split(data, table, split)
+        if not request.sequence_column and len(data.lengths) == len(values) > 1:
+            data.notes.append(f"{shown(table.title(split))} makes each row a sequence; --one-sequence joins them")
     return data
 
 
@@ -136,6 +140,8 @@ def _is_time(table: Table, column: int) -> bool:
     steps = pl.Series(sample).str.replace(",", ".").cast(pl.Float64, strict=False).diff().drop_nulls().to_numpy()
     if len(steps) < 2 or not (np.abs(steps) < 1e300).all():
         return False
+    if (steps > 0).all() and all(map(_PACKED_DATE.fullmatch, sample)):
+        return True
     if _MAYBE_TIME.fullmatch(title):  # "time" may also be a response time, which does not keep rising.
         return bool((steps > 0).all() or (title != "id" and np.mean(steps > 0) >= 0.8))
     return bool(steps[0] != 0 and np.allclose(steps, steps[0]) and (column == 0 or len(steps) >= 10))

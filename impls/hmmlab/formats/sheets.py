@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.errors import HMMError
 from hmmlab.formats.data import Data
 from hmmlab.formats.spelling import FORMULA, NO_NUMBER, NUMBER, inert, key
 from hmmlab.model.checks import Label
@@ -62,13 +63,10 @@ class Sheet:
         self.add_labels(name, list(index), np.fromiter(map(index.__getitem__, items), np.intp, len(items)))
 
     def write(self, file: IO[bytes], suffix: str = "") -> None:
-        mark = (
-            "\t"
-            if self.bed or suffix == "tsv"
-            else ","
-            if (suffix, self.delimiter) == ("csv", "\t")
-            else self.delimiter
-        )
+        if suffix in ("xlsx", "xls", "parquet", "npy", "npz", "json"):
+            raise HMMError(f"a table cannot be written as .{suffix}; let --out end in .csv or .tsv")
+        own = "," if (suffix, self.delimiter) == ("csv", "\t") else self.delimiter
+        mark = "\t" if self.bed or suffix == "tsv" else own
         if not self.bed:
             header = io.StringIO()
             csv.writer(header, delimiter=mark, lineterminator="\n").writerow(map(inert, self.header))

@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_, eq
 
 import numpy as np
 import polars as pl
@@ -13,7 +15,10 @@ from hmmlab.errors import HMMError
 from hmmlab.formats.data import Request, listing, shown
 from hmmlab.formats.dialect import ONE_COLUMN, SAMPLE_LINES, find_delimiter, one_row_of_steps
 from hmmlab.formats.header import Head, is_note, is_units
-from hmmlab.formats.spelling import NUMBER, key
+from hmmlab.formats.spelling import DATE, NUMBER, key
+
+_TOTAL = re.compile(r"((grand )?totals?|sum):?")
+_STATISTIC = re.compile(r"(mean|average|avg|median|min(imum)?|max(imum)?|count|n|sd|std?\.? ?(dev\w*)?|variance)[.:]?")
 
 
 @dataclass(eq=False)
@@ -85,7 +90,10 @@ def read_table(text: str, name: str, request: Request) -> Table:
             usual = "the header has" if header else "other rows have"
             raise HMMError(f"{name}, line {lines[bad[0]]}: {usual} {width} cells, but this row has {sizes[bad[0]]}")
         rows, lines = rows.filter(sizes >= width), lines[sizes >= width]  # The shorter ones are blank lines.
-    return Table(name, header, [rows.list.get(n) for n in range(width)], lines, delimiter, request.decimal)
+    cells = [rows.list.get(n) for n in range(width)]
+    if header and width > 1 and (again := reduce(and_, map(eq, cells, header)).arg_true()).len():
+        raise HMMError(f"{name}, line {lines[again[0]]}: the header comes again, as when files are joined")
+    return Table(name, header, cells, lines, delimiter, request.decimal)
 
 
 def _split(text: str, name: str, delimiter: str) -> tuple[pl.Series, Ints]:
@@ -161,8 +169,15 @@ def _end_of_data(rows: pl.Series, first: int, width: int) -> int:
         row = [cell.strip() for cell in rows[last]]
         apart = not filled or filled[-1] < last - 1
         note = is_note(row) and (apart or re.match(r"#|(source|note)s?\b", row[0], re.IGNORECASE))
-        total = re.fullmatch(r"(grand )?totals?:?|sum", row[0], re.IGNORECASE)
-        if not note and not (total and (rows.list.first() == rows[last][0]).sum() == 1):
+        if not note and not _sums_up(rows, first, last, apart):
             return last + 1
         stop = last
     return first if stop < len(rows) or len(rows) <= 2**16 else stop
+
+
+def _sums_up(rows: pl.Series, first: int, last: int, apart: bool) -> bool:
+    """Whether the row is a total, a mean or the like. In a column of words, "mean" may be just one more."""
+    label, top = rows[last][0], rows[first][0].strip()
+    counted = apart or NUMBER.fullmatch(top) or DATE.fullmatch(top)
+    named = _TOTAL.fullmatch(key(label)) or (counted and _STATISTIC.fullmatch(key(label)))
+    return bool(named and (rows.list.first() == label).sum() == 1)
