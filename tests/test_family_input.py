@@ -135,3 +135,56 @@ def test_counting_with_gaps_gives_the_closed_form_for_a_monotone_pattern():
     line = np.polyfit(*x[x[:, 0] <= 0.5].T, 1)
     means = hl.fit_supervised(x, [0] * 200, family="multivariate-gaussian").emissions.means
     assert_allclose(means, [[x[:, 0].mean(), np.polyval(line, x[:, 0].mean())]], atol=1e-4)
+
+
+@pytest.mark.parametrize("form", COLUMNS)
+def test_a_stream_takes_every_way_to_write_a_gap(form):
+    stream, x = hl.Filter(hl.HMM(*CHAIN, hl.Categorical(PROBS))), COLUMNS[form]
+    for observation in x.to_numpy() if "frame" in form else x:
+        stream.update(observation)
+    assert stream.log_likelihood == pytest.approx(-3.5349590865207907)
+
+
+def test_rows_in_other_forms():
+    model, x = example("diagonal", 0, length=1100, gaps=0.1)
+    frame, score = pd.DataFrame(x, columns=list("abc")), hl.log_likelihood(model, x)
+    assert hl.log_likelihood(model, frame.to_records(index=False)) == score
+    assert hl.log_likelihood(model, frame.astype("Float64")) == score
+    assert_allclose(hl.Filter(model).update(None), model.start)
+    with pytest.raises(hl.HMMError, match="sequence 1 of x has its columns in the order"):
+        hl.log_likelihood(model, [frame, frame[["b", "a", "c"]]])
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.Series, lambda x: [x, x], lambda x: np.rec.fromarrays([x])])
+def test_durations_are_refused(wrap):
+    with pytest.raises(hl.HMMError, match="durations"):
+        hl.log_likelihood(hl.HMM(*CHAIN, hl.Gaussian([0, 2], [1, 2])), wrap(np.array([1, "NaT"], "m8[ns]")))
+
+
+def test_a_decoded_path_stands_for_states_whatever_their_names():
+    model = hl.HMM(*CHAIN, hl.Categorical(PROBS), states=[1, 0])
+    path = hl.viterbi(model, [0, 2, 2, 1])
+    for states in (path, pd.DataFrame({"state": path.names})):
+        assert hl.score_path(model, [0, 2, 2, 1], states).log_joint == pytest.approx(-5.909049655289389)
+
+
+@pytest.mark.parametrize("n_trials", [10**12, None])
+def test_very_many_trials_with_gaps_keep_their_digits(n_trials):
+    """Either way the step is binomial with 1e12 trials, at its mean, where Stirling's formula holds to 1e-12."""
+    row, share = ([25e10, np.nan, np.nan], 0.25) if n_trials else ([5e11, 5e11, np.nan], 0.5)
+    model = hl.HMM([1], [[1]], hl.Multinomial([[0.25, 0.25, 0.5]], n_trials))
+    expected = -0.5 * np.log(2 * np.pi * 1e12 * share * (1 - share))
+    assert hl.log_likelihood(model, np.array([row])) == pytest.approx(expected, rel=1e-11)
+
+
+def test_counting_reports_a_variance_at_its_floor():
+    with pytest.warns(UserWarning, match=r"\['b'\].* floor"):
+        hl.fit_supervised([1.0, 2.0, 3.0], "aab", "gaussian")
+
+
+def test_counting_a_mixture_with_priors_reaches_a_fixed_point():
+    model, _ = example("mixture", 0)
+    drawn, priors = hl.sample(model, 200, seed=0), {"variances": ([[1.0], [3.0]], [2, 5])}
+    counted = hl.fit_supervised(drawn.observations, drawn.states, "gaussian-mixture", 0.5, priors=priors)
+    again = hl.baum_welch(counted, drawn.observations, states=drawn.states, pseudocounts=0.5, priors=priors)
+    assert again.history[-1] - again.history[0] < 1e-4

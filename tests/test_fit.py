@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import hmmlab as hl
 from family_examples import EXAMPLES, draw
@@ -241,3 +242,29 @@ def test_held_out_symbols_that_were_never_seen():
     with pytest.raises(hl.HMMError, match="pseudocounts"):
         hl.select_states(x, 2, "categorical", held_out=0.2, restarts=2)
     assert hl.select_states(x, 2, "categorical", held_out=0.2, pseudocounts=0.1, restarts=4).n_states == 2
+
+
+@pytest.mark.parametrize("names", ["abc", "cab"])
+def test_known_states_outside_the_sample_still_name_the_states(names):
+    drawn = hl.sample(sticky(hl.Gaussian([0, 5, 10], [1, 1, 1])), 40_000, seed=0)
+    states = [names[state] if 150 < t < 350 else None for t, state in enumerate(drawn.states)]
+    model = hl.fit(drawn.observations, 3, states=states, restarts=2).model
+    assert [model.emissions.means[model.states.index(name)] for name in names] == pytest.approx([0, 5, 10], abs=0.1)
+
+
+def test_the_sequence_that_holds_the_weight_decides():
+    x = [Y if n == 2 else np.random.default_rng(n).normal(3, 9, 100) for n in range(300)]
+    fit = hl.fit(x, 2, weights=np.where(np.arange(300) == 2, 1, 1e-12), restarts=2)
+    assert fit.log_likelihood == pytest.approx(-150.9836, abs=1e-3)
+
+
+def test_zeros_in_a_template_are_free_parameters():
+    fit = hl.fit(PATH, 2, hl.Categorical(np.eye(2)), pseudocounts=1, restarts=2)
+    assert fit.n_parameters == 5 and fit.model.emissions.probs.all()
+
+
+def test_a_fit_leaves_the_blas_threads_as_they_were():
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = threadpoolctl.threadpool_info()
+        hl.fit(Y, 2, restarts=1)
+        assert threadpoolctl.threadpool_info() == before

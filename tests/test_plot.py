@@ -5,6 +5,7 @@ import itertools
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch
@@ -177,3 +178,11 @@ def test_names_stay_text(ax, picture):
 def test_bad_input(draw, message):
     with pytest.raises(hl.HMMError, match=message):
         draw()
+
+
+def test_a_list_of_frames_by_column_name_over_periods():
+    model = hl.HMM([1], [[1]], hl.Gaussian([[0, 0]], [[1, 1]]))
+    frame, ax = pd.DataFrame({"rate": [1.0, 2.0], "gap": [3.0, 4.0]}), Figure().add_subplot()
+    hl.plot.states(model, [frame, frame], column="gap", times=pd.period_range("1970", periods=4, freq="Q"), ax=ax)
+    assert ax.get_ylabel() == "gap"
+    assert ax.collections[0].get_offsets().tolist() == [[0, 3], [90, 4], [181, 3], [273, 4]]

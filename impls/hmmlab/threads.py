@@ -1,7 +1,9 @@
 """One pool of threads for the whole library."""
 
 import contextlib
+import functools
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -15,6 +17,7 @@ R = TypeVar("R")
 _count: int
 _pool: ThreadPoolExecutor
 _alone = ContextVar("alone", default=False)
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), contextlib.ExitStack(), set[object]()
 
 
 def get_threads() -> int:
@@ -30,6 +33,30 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         _alone.reset(token)
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS threads spin while they wait, which beside other threads makes small products ten times as slow."""
+    token = object()
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+        _blas_users.add(token)
+    try:
+        yield
+    finally:
+        with _blas_lock:  # The setting belongs to the process, so the last to leave restores it.
+            _blas_users.remove(token)
+            if not _blas_users:
+                _blas_limit.close()
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def set_threads(count: int | None = None) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hmmlab.backend import Backend, get_backend
 from hmmlab.engines.native.filtering import Walk
 from hmmlab.errors import HMMError, ImpossibleSequenceError
-from hmmlab.model.hmm import HMM
+from hmmlab.model.hmm import HMM, Chain
 from hmmlab.model.sequences import Sequences, as_sequences
 
 T = TypeVar("T")
@@ -26,6 +26,12 @@ def require_model(model: HMM) -> None:
     if not isinstance(model, HMM):
         hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
         raise HMMError(f"model must be an hl.HMM, not {type(model).__name__}{hint}")
+
+
+def require_chain(model: Chain) -> None:
+    """A plain Markov chain will do where emissions play no part."""
+    if not isinstance(model, Chain):
+        require_model(model)
 
 
 def if_possible(backend: Backend, method: Callable[[HMM, Sequences], T], model: HMM, data: Sequences) -> T:

@@ -42,7 +42,7 @@ class Forecast:
 
     def log_density(self, values: Any) -> Floats:
         """(steps, V): the log-probability, or log-density, of seeing each of V `values` at each step."""
-        table = checked(self.model, values).log_table(self.model.emissions)
+        table = checked(self.model, [values] if np.isscalar(values) else values).log_table(self.model.emissions)
         with np.errstate(divide="ignore"):
             return np.array([np.logaddexp.reduce(table + logs, axis=1) for logs in np.log(self.states)])
 
@@ -89,9 +89,11 @@ class Filter:
 
     def update(self, observation: Any) -> Floats:
         """Take one step's observation, and return the (K,) filtered probabilities."""
+        if observation is None:
+            observation = [None] * self.model.emissions.n_features
         if isinstance(observation, list | tuple):  # A row of features, which may mix numbers and symbols.
             observation = np.array(observation, dtype=object)
-        self.extend(np.asarray(observation)[None])
+        self.extend(np.asanyarray(observation)[None])
         return self.probabilities
 
     def extend(self, x: Any) -> Floats:

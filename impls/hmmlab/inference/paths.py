@@ -59,7 +59,7 @@ class PathScore:
 
 
 def score_path(model: HMM, x: Any, states: Any, *, lengths: ArrayLike | None = None) -> PathScore:
-    """P(I), P(O | I) and P(O, I) of the path `states`: names or indices, laid out like `x`."""
+    """P(I), P(O | I) and P(O, I) of `states`: a `Path`, or names or indices laid out like `x`."""
     data = checked(model, x, lengths)
     path = state_indices(model, states, data)
     if path.max() == model.n_states:
@@ -68,16 +68,19 @@ def score_path(model: HMM, x: Any, states: Any, *, lengths: ArrayLike | None = N
 
 
 def state_indices(chain: Chain, states: Any, data: Sequences) -> Ints:
-    """(T,) indices from names or indices laid out like `data`, with K where a state is missing.
+    """(T,) indices from a `Path`, or names or indices laid out like `data`, with K where a state is missing.
 
     Integers are indices unless some of the states' names are integers.
     """
+    if decoded := isinstance(states, Path):
+        states = states.states
 
     def encode(values: Any) -> Ints:
-        if values.ndim != 1:
+        if values.size != len(values):
             raise HMMError(f"states has shape {values.shape}, but must hold one state a step")
+        values = values.ravel()
         numeric = values.dtype.kind in "iuf" or (values.dtype == object and not any(isinstance(v, str) for v in values))
-        by_index = numeric and all(isinstance(name, str) for name in chain.states or ())
+        by_index = decoded or (numeric and all(isinstance(name, str) for name in chain.states or ()))
         return Alphabet(chain.n_states, None if by_index else chain.states, "state").encode(values)
 
     try:
@@ -92,12 +95,13 @@ def state_indices(chain: Chain, states: Any, data: Sequences) -> Ints:
 
 
 def rescore(model: HMM, data: Sequences, path: Ints) -> PathScore:
-    """`score_path` for checked data and indices."""
-    emitted, size = 0.0, max(BLOCK_VALUES // model.n_states, 1)
+    """`score_path` for checked data and indices, weighted by sequence."""
+    emitted, size, weights = 0.0, max(BLOCK_VALUES // model.n_states, 1), data.step_weights()
     for begin in range(0, len(path), size):
         steps = slice(begin, begin + size)
-        emitted += np.take_along_axis(data.log_table(model.emissions, steps), path[steps, None], axis=1).sum()
-    return PathScore(float(log_priors(model, path, data.offsets).sum()), float(emitted))
+        logs = np.take_along_axis(data.log_table(model.emissions, steps), path[steps, None], axis=1)[:, 0]
+        emitted += (logs if weights is None else logs * weights[steps]).sum()
+    return PathScore(data.total(log_priors(model, path, data.offsets)), float(emitted))
 
 
 def log_priors(chain: Chain, path: Ints, offsets: Ints) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hmmlab.arrays import Array, Ints, Matrix, OutIndices, Vector
+from hmmlab.inference.asking import require_model
 from hmmlab.jit import kernel
 from hmmlab.model.checks import whole_number
 from hmmlab.model.hmm import HMM, Chain
@@ -22,6 +23,7 @@ class Sample:
 
 def sample(model: HMM, length: int, *, seed: Seed = None) -> Sample:
     """Draw one sequence. With end probabilities it stops by itself, and `length` is a cap."""
+    require_model(model)
     rng = generator(seed)
     states = walk(model, whole_number("length", length, 1), rng)
     return Sample(model.emissions.sample(states, rng), states)

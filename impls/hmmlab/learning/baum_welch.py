@@ -53,7 +53,7 @@ def baum_welch(
     require_model(model)
     engine, max_iter = get_backend(backend), whole_number("max_iter", max_iter, 0)
     store = open_store(Batch(x, lengths, states, weights), partial(prepared, model), client)
-    sizes, n_observations, floor = survey(store, model.emissions)
+    sizes, n_observations, _, floor = survey(store, model.emissions)
     rules = rules_for(model, floor, freeze, pseudocounts, priors)
     ours = rules.frozen or rules.pseudocounts or rules.priors or states is not None or weights is not None
     plain = not ours and type(store) is InMemory and _method is Method
@@ -83,7 +83,7 @@ def viterbi_training(model: HMM, x: Any, **options: Any) -> Fit:
 def least_gain(tol: Any, n_observations: float) -> float | None:
     if tol is None:
         return None
-    if not isinstance(tol, int | float | np.floating) or not 0 <= tol < math.inf:
+    if not isinstance(tol, int | float | np.integer | np.floating) or not 0 <= tol < math.inf:
         raise HMMError(f"tol must be None or a number from 0 up, not {tol!r}")
     return float(tol) * n_observations
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from hmmlab.arrays import Array, Floats, Mask
 from hmmlab.errors import HMMError, ObservationError
+from hmmlab.inference.paths import Path
 from hmmlab.model import checks
 from hmmlab.model.checks import Label
 from hmmlab.model.emissions.base import Emissions
@@ -66,12 +67,14 @@ def labels_in(states: Any) -> list[Label]:
     """Integers in order, then strings in order."""
     if isinstance(states, list | tuple):
         states = [path for path in states if path is not None] or None
+    if isinstance(states, Path):
+        states = states.states
     if states is None:
         return []
     values = join(states, name="states")[0]
-    if values.ndim != 1:
+    if values.size != len(values):
         raise HMMError(f"states has shape {values.shape}, but must hold one state a step")
-    if all(map(is_missing, values)):
+    if all(map(is_missing, values.flat)):
         return []
     try:
         found = Categorical.from_data(values, 1)

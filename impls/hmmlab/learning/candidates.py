@@ -8,7 +8,7 @@ from hmmlab.learning.counts import path_statistics
 from hmmlab.learning.data import Survey
 from hmmlab.learning.loop import Climber, Run
 from hmmlab.learning.progress import Progress
-from hmmlab.learning.sample import even_marks, sampled, surprises
+from hmmlab.learning.sample import marks_for, sampled, surprises
 from hmmlab.learning.search import FIRST_LAP, Search, Trial
 from hmmlab.learning.starts import Start, Starts
 from hmmlab.model.hmm import HMM
@@ -16,9 +16,11 @@ from hmmlab.model.rules import Rules
 from hmmlab.model.sequences import Sequences
 from hmmlab.model.statistics import Statistics
 from hmmlab.sharding.stores import Store
+from hmmlab.threads import one_blas_thread
 
 SAMPLE, SAMPLE_PER_PARAMETER, LARGEST_SAMPLE = 12_000, 20, 200_000
 """Steps on which starts are tried."""
+FEWEST_OBSERVED = 200
 SEARCH_TOL = 1e-6
 FEWEST_RESTARTS, MOST_RESTARTS, FEWEST_VARIATIONS = 8, 56, 6
 EFFORT = 10_000
@@ -30,6 +32,7 @@ UNSEEN = 1e-3
 """The share of its probabilities that a model of the sample keeps for what the sample lacks."""
 
 
+@one_blas_thread()
 def candidates(
     climber: Climber, blank: HMM, facts: Survey, restarts: int | None, seed: int, max_iter: int, progress: Progress
 ) -> list[Run]:
@@ -37,7 +40,9 @@ def candidates(
     store, total, count = climber.store, sum(facts.sizes), blank.n_states
     starts = Starts(_pooled(store, blank, climber.rules.floor), climber.rules)
     emitted, cut = blank.emissions.free_parameters(), blank.end is None and bool(blank.start.all())
-    marks = even_marks(total, min(SAMPLE + SAMPLE_PER_PARAMETER * (count * count // 8 + emitted), LARGEST_SAMPLE))
+    needed = SAMPLE_PER_PARAMETER * (count * count // 8 + emitted)
+    diluted = round((needed + FEWEST_OBSERVED) * total / max(facts.n_effective, 1))  # By gaps or uneven weights.
+    marks = marks_for(store, facts.sizes, min(max(SAMPLE + needed, diluted), LARGEST_SAMPLE), count)
     sample = sampled(store, facts.sizes, marks, cut, starts.blank.emissions)
     ((steps, numeric),) = sample.map(_size)
     work = 40 + steps * (15 + count * count / 5 + 4 * count + numeric * emitted) / 1000
@@ -56,7 +61,8 @@ def candidates(
     if not (cut and variations and (missed := surprises(store, facts.sizes, sample, runs[0].model.emissions))):
         return runs
     # A rare state may lie outside the sample. The new sample overrates it, so all the data have the last word.
-    search.sample = sampled(store, facts.sizes, np.union1d(marks, missed), cut, starts.blank.emissions)
+    marks.special.extend(missed)
+    search.sample = sampled(store, facts.sizes, marks, cut, starts.blank.emissions)
     rival = Run(starts.softened(search.ranked([Run(runs[0].model)], variations)[0].model, UNSEEN))
     pair = [climber.climb(run, min(FIRST_LAP, max_iter)) for run in (runs[0], rival)]
     return sorted(pair, key=lambda run: (starts.floored(run.model), -run.history[-1])) + runs[1:]

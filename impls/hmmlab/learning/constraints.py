@@ -10,13 +10,11 @@ from hmmlab.arrays import Floats, Mask
 from hmmlab.errors import HMMError
 from hmmlab.model import checks
 from hmmlab.model.hmm import HMM
-from hmmlab.model.rules import Prior, Rules
+from hmmlab.model.rules import Prior, Rules, holds_probabilities
 
 Freeze = str | Iterable[str] | Mapping[str, Any] | None
 Pseudocounts = float | Mapping[str, ArrayLike] | None
 Priors = Mapping[str, tuple[ArrayLike, ArrayLike]] | None
-
-CHAIN = ("start", "transitions", "end")
 
 
 def rules_for(model: HMM, floor: Any, freeze: Freeze, pseudocounts: Pseudocounts, priors: Priors) -> Rules:
@@ -26,10 +24,6 @@ def rules_for(model: HMM, floor: Any, freeze: Freeze, pseudocounts: Pseudocounts
         {} if pseudocounts is None else checked_pseudocounts(model, pseudocounts),
         {} if priors is None else _priors(model, priors),
     )
-
-
-def holds_probabilities(name: str) -> bool:
-    return name in CHAIN or name.endswith(("probs", "weights"))
 
 
 def checked_pseudocounts(model: HMM, given: Pseudocounts, argument: str = "pseudocounts") -> dict[str, Floats]:

@@ -1,5 +1,6 @@
 """The data of a fit: checked with their known states and weights, measured, and sampled."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from hmmlab.model import checks
 from hmmlab.model.emissions import floors
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.hmm import HMM
-from hmmlab.model.sequences import Sequences, as_sequences
+from hmmlab.model.sequences import Sequences, as_sequences, is_sequence
 from hmmlab.sharding.parts import Batch, Part
 from hmmlab.sharding.stores import InMemory, Store
 
@@ -24,6 +25,8 @@ class Survey(NamedTuple):
     """The steps in each shard."""
     n_observations: float
     """The steps that are not missing, each counted by the weight of its sequence."""
+    n_effective: float
+    """How many steps of equal weight would tell as much (Kish's effective sample size)."""
     floor: Any
 
 
@@ -50,7 +53,9 @@ def sequence_weights(weights: Any, n_sequences: int) -> Floats | None:
 
 def filled(states: Any, lengths: Ints) -> Any:
     """`states` with a None that stands for a whole sequence written out step by step."""
-    if not isinstance(states, list | tuple) or len(states) != len(lengths) or len(states) == lengths.sum():
+    if not isinstance(states, list | tuple) or len(states) != len(lengths):
+        return states
+    if len(states) == lengths.sum() and not any(map(is_sequence, states)):
         return states
     return [[None] * length if path is None else path for path, length in zip(states, lengths.tolist())]
 
@@ -58,19 +63,24 @@ def filled(states: Any, lengths: Ints) -> Any:
 def survey(store: Store, emissions: Emissions) -> Survey:
     """The same for any way of cutting the data into shards."""
     if type(store) is InMemory and store.shard is not None:
-        size, observed = _extent(emissions, store.shard)
-        return Survey([size], observed, emissions.floor(store.shard.values))
+        return _surveyed([_extent(emissions, store.shard)], emissions.floor(store.shard.values))
     extents = [] if type(store) is InMemory else store.map(partial(_extent, emissions))
     if not any(extents):
         raise HMMError("x holds no sequence with a weight above 0")
-    sizes, counted = map(list, zip(*[extent or (0, 0.0) for extent in extents]))
+    facts = _surveyed([extent or (0, 0.0, 0.0) for extent in extents], None)
     if type(emissions).floor is Emissions.floor:
-        return Survey(sizes, sum(counted), None)
+        return facts
+    sizes = facts.sizes
     stride = floors.sample_stride(sum(sizes))
     rows = _concatenated(store.map(partial(_every, stride), first_steps(sizes)))
     if stride > 1:
         rows = floors.representative(rows, lambda d: floors.distinct(_concatenated(store.map(partial(_distinct, d)))))
-    return Survey(sizes, sum(counted), emissions.floor(rows))
+    return facts._replace(floor=emissions.floor(rows))
+
+
+def _surveyed(extents: list[tuple[int, float, float]], floor: Any) -> Survey:
+    sizes, weights, roots = zip(*extents)
+    return Survey(list(sizes), sum(weights), (sum(weights) / (math.hypot(*roots) or 1)) ** 2, floor)
 
 
 def first_steps(sizes: list[int]) -> list[int]:
@@ -78,11 +88,14 @@ def first_steps(sizes: list[int]) -> list[int]:
     return list(np.cumsum([0, *sizes[:-1]]).tolist())
 
 
-def _extent(emissions: Emissions, data: Sequences) -> tuple[int, float]:
+def _extent(emissions: Emissions, data: Sequences) -> tuple[int, float, float]:
+    """The steps, and of the weights of the observed ones their sum and the root of the sum of their squares."""
     size, missing = len(data.values), emissions.missing(data.values)
     if data.weights is None:
-        return size, size - int(np.count_nonzero(missing))
-    return size, float(np.add.reduceat(~missing, data.offsets[:-1], dtype=np.intp) @ data.weights)
+        observed = size - int(np.count_nonzero(missing))
+        return size, observed, math.sqrt(observed)
+    counts = np.add.reduceat(~missing, data.offsets[:-1], dtype=np.intp)
+    return size, float(counts @ data.weights), float(np.hypot.reduce(np.sqrt(counts) * data.weights))
 
 
 def _every(stride: int, data: Sequences, first: int) -> Array:

@@ -63,6 +63,8 @@ def fit(
     restarts = None if restarts is None else whole_number("restarts", restarts, 1)
     if "freeze" in options:
         raise HMMError("freeze keeps values of a given model, so it goes with hl.baum_welch(model, x, freeze=...)")
+    if options.pop("backend", "native") != "native":
+        raise UnsupportedError("hl.fit searches on the native backend; hl.baum_welch takes others")
     batch, chain, entropy = Batch(x, lengths, states, weights), even_chain(n_states, structure, end), generator(seed)
     emissions, labels = form_of(batch, n_states, family, options, client)
     blank = HMM(emissions=emissions, states=names_for(labels, n_states), **chain)

@@ -6,10 +6,9 @@ import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.errors import HMMError
-from hmmlab.learning.constraints import CHAIN, holds_probabilities
 from hmmlab.learning.update import updated_chain
 from hmmlab.model.hmm import HMM
-from hmmlab.model.rules import Rules, normalised
+from hmmlab.model.rules import CHAIN, Rules, holds_probabilities, normalised
 
 FIRST_REACH = 4.0
 SHORTEST = 1.2

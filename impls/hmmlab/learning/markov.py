@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hmmlab.arrays import Array, Floats, Mask
 from hmmlab.backend import get_backend
-from hmmlab.errors import HMMError
+from hmmlab.inference.asking import require_chain
 from hmmlab.inference.paths import log_priors
 from hmmlab.inference.sampling import Seed, generator, walk
 from hmmlab.learning.blank import emissions_for, even_chain
@@ -28,6 +28,7 @@ class MarkovChain(Chain):
     @classmethod
     def of(cls, model: Chain) -> Self:
         """The chain that `model` hides."""
+        require_chain(model)
         return cls(model.start, model.transitions, model.states, model.end)
 
     @classmethod
@@ -80,8 +81,7 @@ def stationary(model: Chain) -> Floats:
     If the chain can settle in several sets of states, each counts by the chance of getting there from `start`. With
     end probabilities, a sequence that ends is followed by a new one.
     """
-    if not isinstance(model, Chain):
-        raise HMMError(f"model must be an hl.HMM or an hl.MarkovChain, not {type(model).__name__}")
+    require_chain(model)
     moves = model.transitions + (0.0 if model.end is None else np.outer(model.end, model.start))
     reach = _reachable(moves > 0)
     recurrent = np.asarray((reach <= reach.T).all(axis=1))

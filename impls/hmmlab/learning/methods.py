@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from hmmlab.backend import Backend, Engine
 from hmmlab.inference.asking import if_possible
 from hmmlab.inference.paths import rescore
@@ -39,10 +37,9 @@ class ViterbiTraining(Method):
     def expect(self, data: Sequences, model: HMM) -> Any:
         path, score = if_possible(self.backend, self.backend.viterbi, model, data)
         statistics = path_statistics(model, data, path)
-        if data.weights is not None:
-            paths = enumerate(data.split(path))
-            score = data.total(np.array([rescore(model, data.part(n, n + 1), part).log_joint for n, part in paths]))
-        statistics.log_likelihood = rescore(model, data, path).log_joint if score is None else score
+        if score is None or data.weights is not None:
+            score = rescore(model, data, path).log_joint
+        statistics.log_likelihood = score
         return statistics
 
     def score(self, data: Sequences, model: HMM) -> float:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from hmmlab.arrays import Floats
-from hmmlab.learning.constraints import holds_probabilities
+from hmmlab.display import counted
 from hmmlab.model.hmm import HMM
-from hmmlab.model.rules import Rules
+from hmmlab.model.rules import Rules, holds_probabilities
 from hmmlab.model.statistics import Statistics
 
 UNUSED = 0.01
@@ -101,12 +101,12 @@ class Fit:
         return [n for n, row in enumerate(rows) if np.isclose(rows[:n], row, 1e-9, 0).all(axis=1).any()]
 
     def _stop(self) -> str:
-        return _STOPS[self.stop_reason].format(n=f"{self.n_updates} update{'s' * (self.n_updates != 1)}")
+        return _STOPS[self.stop_reason].format(n=counted(self.n_updates, "update"))
 
     def _lines(self) -> list[str]:
         size = f"{self.n_parameters} free parameters, {self.n_observations:.12g} observations"
         return [
-            f"Fit of {self.model.n_states} state{'s' * (self.model.n_states > 1)}, {self._stop()}",
+            f"Fit of {counted(self.model.n_states, 'state')}, {self._stop()}",
             f"log-likelihood {self.log_likelihood:.4f}, AIC {self.aic:.2f}, BIC {self.bic:.2f} ({size})",
             *[f"warning: {note}" for note in self.warnings[not self.converged :]],
         ]
@@ -116,5 +116,4 @@ class Fit:
 
     def _repr_html_(self) -> str:
         title, *lines = map(html.escape, self._lines())
-        model = getattr(self.model, "_repr_html_", str)()
-        return f"<p><strong>{title}</strong><br>{'<br>'.join(lines)}</p>{model}"
+        return f"<p><strong>{title}</strong><br>{'<br>'.join(lines)}</p>{self.model._repr_html_()}"

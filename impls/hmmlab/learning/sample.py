@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from hmmlab.arrays import Floats, Ints
+from hmmlab.inference.paths import BLOCK_VALUES
 from hmmlab.learning.clusters import by_company, standardised
-from hmmlab.learning.counts import BLOCK_VALUES
 from hmmlab.learning.data import first_steps
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import COORDINATES, Categorical
@@ -18,6 +18,7 @@ from hmmlab.sharding.stores import Store
 
 STRETCH = 128
 """The steps that are taken together from a long sequence."""
+SECTIONS = 8
 SURPRISES, SURPRISING = 8, 20.0
 """How many stretches may be added for being badly explained, and the loss of log-likelihood that counts as such."""
 
@@ -31,9 +32,38 @@ class Sample(Sequences):
         return self.spaces[turn % len(self.spaces)]
 
 
-def even_marks(total: int, wanted: int) -> Ints | None:
-    """Where the stretches begin that make about `wanted` steps; None if all steps might as well be taken."""
-    return np.arange(0, total, STRETCH * total / wanted).astype(np.intp) if 2 * wanted < total else None
+class Marks(NamedTuple):
+    """Where stretches begin, among all steps."""
+
+    spacing: float
+    even: Ints
+    special: list[int]
+    """Those that the sample must not lack."""
+
+
+def marks_for(store: Store, sizes: list[int], steps: int, n_states: int) -> Marks | None:
+    """For a sample of about so many `steps`; None if all steps might as well be taken."""
+    total = sum(sizes)
+    if 2 * steps >= total:
+        return None
+    # Known states give the others their names, however few they are.
+    found = store.map(partial(_known_steps, n_states, total), first_steps(sizes))
+    firsts = dict(pair for pairs in found[::-1] for pair in pairs or ())
+    spacing = STRETCH * total / steps
+    return Marks(spacing, np.arange(0, total, spacing).astype(np.intp), list(firsts.values()))
+
+
+def _known_steps(n_states: int, total: int, data: Sequences, first: int) -> list[tuple[int, int]]:
+    """For each state and each section of all the data, the first stretch in which that state is known."""
+    if data.known is None:
+        return []
+    steps = np.flatnonzero(data.known < n_states)
+    keys, places = np.unique(data.known[steps] * SECTIONS + (first + steps) * SECTIONS // total, return_index=True)
+    return list(zip(keys.tolist(), (first + _stretch_of(steps[places], data)).tolist()))
+
+
+def _stretch_of(steps: Ints, data: Sequences) -> Ints:
+    return np.asarray(steps - (steps - data.offsets[data.offsets.searchsorted(steps, "right") - 1]) % STRETCH)
 
 
 def surprises(store: Store, sizes: list[int], sample: Store, emissions: Emissions) -> list[int]:
@@ -56,25 +86,25 @@ def _worst_fit(emissions: Emissions, data: Sequences) -> float:
 def _surprises(emissions: Emissions, worst: float, data: Sequences, first: int) -> list[tuple[float, int]]:
     gaps = _best_fits(emissions, data) - worst
     steps = np.flatnonzero(gaps < 0)
-    begins = data.offsets[data.offsets.searchsorted(steps, "right") - 1]
-    marks, stretch = np.unique(steps - (steps - begins) % STRETCH, return_inverse=True)
+    marks, stretch = np.unique(_stretch_of(steps, data), return_inverse=True)
     losses = np.bincount(stretch, gaps[steps], len(marks))
     return [(losses[n], first + marks[n]) for n in losses.argsort(kind="stable")[:SURPRISES] if losses[n] < -SURPRISING]
 
 
-def sampled(store: Store, sizes: list[int], marks: Ints | None, cut: bool, emissions: Emissions) -> Store:
+def sampled(store: Store, sizes: list[int], marks: Marks | None, cut: bool, emissions: Emissions) -> Store:
     """A store of one `Sample` of the data at `marks`, or of all. Sequences stay whole unless `cut`."""
     return store.pooled(partial(_marked, marks, cut), first_steps(sizes), partial(_joined, emissions))
 
 
-def _marked(marks: Any, cut: bool, data: Sequences, first: int) -> Sequences | None:
+def _marked(marks: Marks | None, cut: bool, data: Sequences, first: int) -> Sequences | None:
     """The sequences that begin within a stretch after a mark, and the long ones in which a mark lies."""
     begins, stops = data.offsets[:-1], data.offsets[1:]
     if marks is None:
         return Sequences(data.values, data.offsets, False, data.weights, data.known)
-    marks, short = marks - first, data.lengths <= STRETCH
-    chosen = short & (begins - marks[marks.searchsorted(begins, "right") - 1] < STRETCH)
-    inside = marks[(marks >= 0) & (marks < stops[-1])]
+    special, short = np.array(marks.special, np.intp) - first, data.lengths <= STRETCH
+    at = np.union1d(marks.even - first, special)
+    chosen = short & (begins - at[at.searchsorted(begins, "right") - 1] < STRETCH)
+    inside = at[(at >= 0) & (at < stops[-1])]
     owners = stops.searchsorted(inside, "right")
     inside, owners = inside[~short[owners]], owners[~short[owners]]
     if cut:
@@ -82,9 +112,8 @@ def _marked(marks: Any, cut: bool, data: Sequences, first: int) -> Sequences | N
         pairs = np.array([np.append(begins[chosen], inside), np.append(stops[chosen], inside + STRETCH)])
     else:
         # A sequence is taken once for about each of its lengths that the marks before it stand for.
-        gap = marks[1] - marks[0] if len(marks) > 1 else stops[-1]
         every = -(-data.lengths[owners] // STRETCH)
-        chosen[owners[np.rint((inside + first) / gap) % every == 0]] = True
+        chosen[owners[(np.rint((inside + first) / marks.spacing) % every == 0) | np.isin(inside, special)]] = True
         pairs = np.array([begins[chosen], stops[chosen]])
     return stretches(data, *pairs[:, pairs[0].argsort(kind="stable")]) if pairs.size else None
 

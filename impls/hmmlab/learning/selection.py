@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hmmlab.backend import get_backend
-from hmmlab.display import Table, Tabular
+from hmmlab.display import Table, Tabular, counted
 from hmmlab.errors import HMMError
 from hmmlab.inference.evaluation import log_likelihood
 from hmmlab.learning.blank import emissions_for, labels_in
@@ -54,12 +54,9 @@ class Selection(Tabular):
 
     def tables(self) -> list[Table]:
         keys = [key for key in _COLUMNS if self.rows[0][key] is not None]
-        rows = [
-            [*(round(row[key], 2) for key in keys), self._note(fit)]
-            for row, fit in zip(self.rows, self.fits, strict=True)
-        ]
-        title = f"{self.n_states} state{'s' * (self.n_states > 1)}, chosen by {_COLUMNS[self.criterion]}"
-        return [Table(title, [*map(_COLUMNS.get, keys), ""], [[_shown(cell) for cell in row] for row in rows])]
+        rows = [[*(_shown(row[key]) for key in keys), self._note(fit)] for row, fit in zip(self.rows, self.fits)]
+        title = f"{counted(self.n_states, 'state')}, chosen by {_COLUMNS[self.criterion]}"
+        return [Table(title, [*map(_COLUMNS.get, keys), ""], rows)]
 
     def _note(self, fit: Fit) -> str:
         notes = {
@@ -103,8 +100,8 @@ def select_states(
         return side_by_side(fit, data, counts, family=family, **options)
 
     scores: list[float | None]
-    if isinstance(held_out, int | float):
-        form, whole, first = _parted(x, family, held_out, options)
+    if by_share := isinstance(held_out, int | float | np.floating):
+        form, whole, first = _parted(x, family, float(held_out), options)
         rest = {name: value for name, value in options.items() if name in _PASSED_ON}
         fits = fitted(first, counts, form, rest, ".part")
         engine = get_backend("native")
@@ -121,12 +118,13 @@ def select_states(
     ]
     losses = [fit.bic if score is None else -score for fit, score in zip(fits, scores)]
     best = min(zip(fits, losses), key=lambda pair: (bool(pair[0].floored_states), pair[1]))[0]
-    if isinstance(held_out, int | float):
+    if by_share:
         (best,) = fitted(x, [best.model.n_states], family, options)
     return Selection(best, fits, rows, "bic" if held_out is None else "held_out")
 
 
-_PASSED_ON = fit.__kwdefaults__.keys() - {"lengths", "weights", "states"}  # type: ignore[union-attr]
+_KEYWORDS = set(fit.__kwdefaults__ or ())
+_PASSED_ON = _KEYWORDS - {"lengths", "weights", "states"}
 
 
 def _parted(x: Any, family: Any, share: float, options: dict[str, Any]) -> tuple[Any, Sequences, Sequences]:
@@ -135,7 +133,7 @@ def _parted(x: Any, family: Any, share: float, options: dict[str, Any]) -> tuple
         raise HMMError(f"held_out must be data, or a share between 0 and 1, not {share!r}")
     if is_sharded(x) or labels_in(options.get("states")):
         raise HMMError("with shards or known states, held_out must be data, not a share")
-    lengths, own = options.get("lengths"), {name: options[name] for name in options.keys() - fit.__kwdefaults__.keys()}  # type: ignore[union-attr]
+    lengths, own = options.get("lengths"), {name: options[name] for name in options.keys() - _KEYWORDS}
     form = emissions_for(x, lengths, 1, family, own)
     data = as_sequences(form.encode, x, lengths)
     whole = Sequences(data.values, data.offsets, weights=sequence_weights(options.get("weights"), len(data)))

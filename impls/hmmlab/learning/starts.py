@@ -9,14 +9,12 @@ from numpy.random import Generator
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.learning.clusters import VIEWS, k_means, view
-from hmmlab.learning.constraints import CHAIN, holds_probabilities
-from hmmlab.learning.counts import step_weights
 from hmmlab.learning.sample import Sample
 from hmmlab.learning.update import updated_chain
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.mixture import GaussianMixture
 from hmmlab.model.hmm import HMM
-from hmmlab.model.rules import Rules
+from hmmlab.model.rules import CHAIN, Rules, holds_probabilities
 
 DOUBT = 0.05
 """The share of a start's probabilities that is left even, because an update cannot raise a 0."""
@@ -95,7 +93,7 @@ class Starts:
     def estimated(self, data: Sample, shares: Floats, like: Emissions, moves: Floats | None) -> HMM:
         """From the (T, K) share of each state in each step. `moves` are counts, with NaN for those to be counted."""
         blank, rules = self.blank, self.rules
-        weights = step_weights(data)
+        weights = data.step_weights()
         weighted = shares if weights is None else shares * (weights / weights.mean())[:, None]
         counted, lasts = weighted[:-1].T @ shares[1:], weighted[data.offsets[1:] - 1]
         counted = np.maximum(counted - lasts[:-1].T @ shares[data.offsets[1:-1]], 0)

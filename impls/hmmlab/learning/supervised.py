@@ -1,5 +1,7 @@
 """Learning by counting, where every state is known."""
 
+import warnings
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import ArrayLike
 from hmmlab.errors import HMMError
 from hmmlab.learning.blank import emissions_for, even_chain, labels_in, names_for
 from hmmlab.learning.constraints import Priors, Pseudocounts, checked_pseudocounts, rules_for
-from hmmlab.learning.counts import chain_counts, path_statistics, step_weights
+from hmmlab.learning.counts import chain_counts, path_statistics
 from hmmlab.learning.data import prepared, survey
 from hmmlab.learning.update import maximise, updated_chain
 from hmmlab.model.emissions.base import Emissions
@@ -41,14 +43,18 @@ def fit_supervised(
     blank = HMM(emissions=emissions, states=names_for(labels, count), **even_chain(count, end=end))
     data = prepared(blank, Batch(x, lengths, states, weights))
     rules = rules_for(blank, survey(InMemory(data), emissions).floor, None, None, priors)
-    rules.pseudocounts = checked_pseudocounts(blank, smoothing or 0.0, "smoothing")
+    rules.pseudocounts = checked_pseudocounts(blank, 0.0 if smoothing is None else smoothing, "smoothing")
     assert data is not None and data.known is not None
     path = data.known
     if path.max() == count:
         raise HMMError(f"states has no state at position {path.argmax()}; hl.fit takes states that are partly known")
     if type(emissions).estimated is Emissions.estimated and not emissions.fills_gaps:
-        return maximise(blank, path_statistics(blank, data, path), rules)
-    shares = np.zeros((count, len(path))).T
-    shares[np.arange(len(path)), path] = 1.0 if data.weights is None else step_weights(data)
-    chain = updated_chain(blank, *chain_counts(path, data, count), rules)
-    return blank.unchecked(emissions=emissions.estimated(data.values, shares, rules), **chain)
+        model = maximise(blank, path_statistics(blank, data, path), rules)
+    else:
+        shares = np.zeros((count, len(path))).T
+        shares[np.arange(len(path)), path] = 1.0 if data.weights is None else data.step_weights()
+        chain = updated_chain(blank, *chain_counts(path, data, count), rules)
+        model = blank.unchecked(emissions=emissions.estimated(data.values, shares, rules), **chain)
+    if floored := list(compress(model.state_names, model.emissions.on_floor(rules))):
+        warnings.warn(f"states {floored}: too few different values, so a variance is at its floor", stacklevel=2)
+    return model

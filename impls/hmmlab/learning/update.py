@@ -3,9 +3,8 @@
 import numpy as np
 
 from hmmlab.arrays import Floats
-from hmmlab.learning.constraints import CHAIN
 from hmmlab.model.hmm import HMM, Chain
-from hmmlab.model.rules import Rules, normalised
+from hmmlab.model.rules import CHAIN, Rules, normalised
 from hmmlab.model.statistics import Statistics
 
 

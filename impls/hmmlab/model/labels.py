@@ -1,5 +1,6 @@
 """Between names (of symbols or states) and indices."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ class Alphabet:
     def __init__(self, size: int, names: Sequence[Label] | None, noun: str) -> None:
         self.size, self.names, self.noun = size, names, noun
         self._index: dict[Any, int] = {name: i for i, name in enumerate(range(size) if names is None else names)}
-        self._index[None] = size  # One gap must not take all the other items off the quick path.
+        self._index[None] = size
 
     def encode(self, values: Array) -> Ints:
         kind = values.dtype.kind
@@ -32,8 +33,8 @@ class Alphabet:
             codes = self._one_by_one(distinct.tolist())[inverse]
         else:
             codes = self._one_by_one(values.tolist())
-        if not _all_within(codes, self.size + (kind in "fO")):
-            step = int(np.argmax((codes < 0) | (codes >= self.size + (kind in "fO"))))
+        if not _all_within(codes, limit := self.size + (kind in "fOT")):
+            step = int(np.argmax((codes < 0) | (codes >= limit)))
             raise ObservationError(self._unknown(values[step : step + 1].tolist()[0]), step)
         return codes
 
@@ -53,14 +54,11 @@ class Alphabet:
 
     def _one_by_one(self, items: list[Any]) -> Ints:
         try:
-            return np.fromiter(map(self._index.__getitem__, items), np.intp, len(items))
-        except (KeyError, TypeError):
-            return np.fromiter(map(self._code, items), np.intp, len(items))
-
-    def _code(self, item: Any) -> int:
-        if is_missing(item):
-            return self.size
-        return self._index.get(item, -1) if item.__hash__ else -1
+            codes = np.fromiter(map(self._index.get, items, itertools.repeat(-1)), np.intp, len(items))
+        except TypeError:  # An item has no hash.
+            return self._one_by_one([item if item.__hash__ else object for item in items])
+        codes[[t for t in np.flatnonzero(codes < 0).tolist() if is_missing(items[t])]] = self.size
+        return codes
 
     def _unknown(self, item: Any) -> str:
         if self.names is None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.display import DIGITS, Table, counted, shown
+from hmmlab.model.rules import holds_probabilities
 
 if TYPE_CHECKING:
     from hmmlab.model.emissions.base import Emissions
@@ -27,7 +28,7 @@ class Block(NamedTuple):
 
     @property
     def probabilities(self) -> bool:
-        return self.name.endswith(("transitions", "probs", "weights"))
+        return holds_probabilities(self.name)
 
 
 def blocks(emissions: "Emissions") -> Iterator[Block]:

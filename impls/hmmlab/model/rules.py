@@ -13,6 +13,11 @@ T = TypeVar("T")
 
 NO_DATA = 1e-280
 """An expected count below this has lost digits to underflow, and counts as no data."""
+CHAIN = ("start", "transitions", "end")
+
+
+def holds_probabilities(name: str) -> bool:
+    return name in CHAIN or name.endswith(("probs", "weights"))
 
 
 class Prior(NamedTuple):
@@ -52,6 +57,13 @@ class Rules:
             return 0.0
         counted = self.pseudocounts[name] > 0
         return float(self.pseudocounts[name][counted] @ np.log(probabilities[counted]))
+
+    def of_state(self, state: int) -> "Rules":
+        """The rules for that state's emissions on their own."""
+        own = slice(state, state + 1)
+        frozen = {name: mask[own] for name, mask in self.frozen.items()}
+        priors = {name: Prior(centre[own], weight[own]) for name, (centre, weight) in self.priors.items()}
+        return Rules(frozen, self.floor, {name: extra[own] for name, extra in self.pseudocounts.items()}, priors)
 
     def within(self, prefix: str, floor: Any) -> "Rules":
         """The rules for one part of a composite family, whose parameters are named `prefix` + name."""

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+import reprlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +66,10 @@ class Sequences:
             return float((per_sequence[counted] * self.weights[counted]).sum())
         return per_sequence.item() if len(per_sequence) == 1 else float(per_sequence.sum())
 
+    def step_weights(self) -> Floats | None:
+        """(T,): the weight of each step's sequence."""
+        return None if self.weights is None else self.weights.repeat(self.lengths)
+
     def log_table(self, emissions: Emissions, steps: slice = slice(None)) -> Floats:
         """(steps, K): log P(x[t] | state t = i), and -inf for states that a known state rules out."""
         table = emissions.log_density(self.values[steps])
@@ -87,22 +92,27 @@ def as_sequences(
         sequence = int(np.searchsorted(offsets, error.step, side="right")) - 1
         raise ObservationError(error.cause, error.step - int(offsets[sequence]), sequence) from None
     except HMMError as error:
-        if not listed:
+        if listed:
+            hint = "a list of lists is several sequences; for one sequence of rows pass np.array(x)"
+        elif values.ndim > 1 and "has shape" in str(error):
+            hint = "an array is one sequence; for one along each row pass list(x)"
+        else:
             raise
-        hint = "a list of lists is several sequences; for one sequence of rows pass np.array(x)"
         raise HMMError(f"{error} ({hint})") from None
 
 
 def join(x: Any, lengths: ArrayLike | None = None, name: str = "x") -> tuple[Array, Ints, bool]:
     """The steps of `x` end to end, the sequences' offsets, and whether `x` is a list of sequences."""
     if type(x) is not np.ndarray:
-        if isinstance(x, list | tuple) and x and _is_sequence(x[0]):
+        if isinstance(x, list | tuple) and x and is_sequence(x[0]):
             if lengths is not None:
                 raise HMMError(f"lengths cuts one array into sequences, but {name} is already a list of sequences")
             return *_join_list(x, name), True
         x = _as_array(x, name)
     if not (x.ndim and len(x)):
-        raise HMMError(f"{name} must be a sequence of at least one step, not {x.tolist()!r}")
+        raise HMMError(f"{name} must be a sequence of at least one step, not {reprlib.repr(x.tolist())}")
+    if x.dtype.kind in "VmM":
+        x = _plain(x, name)
     return x, one_sequence(len(x)) if lengths is None else _offsets(lengths, len(x), name), False
 
 
@@ -114,7 +124,7 @@ def one_sequence(n_steps: int) -> Ints:
     return offsets
 
 
-def _is_sequence(item: Any) -> bool:
+def is_sequence(item: Any) -> bool:
     return hasattr(item, "__len__") and not isinstance(item, str | bytes)
 
 
@@ -124,19 +134,46 @@ def _as_array(x: Any, name: str) -> Array:
     if isinstance(x, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(x), np.nan if x.dtype.kind in "iufb" else np.array(None), x.data)
     if hasattr(x, "to_numpy"):  # pandas and polars
+        if hasattr(x, "select_dtypes") and _is_large_and_numeric(x):
+            return np.asarray(x.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(x.to_numpy())
-    if not isinstance(x, list | tuple):
-        return np.asarray(x)
     try:
+        if not isinstance(x, list | tuple):
+            return np.asarray(x)
         array = np.array(x, dtype=object if x and isinstance(x[0], str) else None)
+    except HMMError:
+        raise
     except ValueError:
         raise HMMError(f"{name} mixes single values and lists, or has rows of different sizes") from None
     # NumPy turns numbers and NaN that stand beside strings into strings.
     return np.array(x, dtype=object) if array.dtype.kind == "U" else array
 
 
-def _join_list(x: list[Any] | tuple[Any, ...], name: str) -> tuple[Array, Ints]:
+def _is_large_and_numeric(frame: Any) -> bool:
+    """Unless asked for floats, pandas makes an object of each cell if a column is nullable or boolean."""
+    return len(frame) > 1000 and {"f"} <= {dtype.kind for dtype in frame.dtypes} <= set("fiub")
+
+
+def _plain(values: Array, name: str) -> Array:
+    """Records as rows. Times are refused, since their numbers depend on a unit that the user may never have chosen."""
+    fields = [values.dtype[field] for field in values.dtype.names or ()]
+    if any(dtype.kind in "mM" for dtype in (values.dtype, *fields)):
+        raise HMMError(f"{name} holds dates or durations; convert them to numbers, such as seconds")
+    return np.array(values.tolist(), dtype=object)
+
+
+def _require_same_order(frames: Sequence[Any], name: str) -> None:
+    """Columns are taken by position."""
+    columns = {n: list(frame.columns) for n, frame in enumerate(frames) if hasattr(frame, "columns")}
+    first = next(iter(columns.values()), [])
+    for n, own in columns.items():
+        if own != first and set(own) == set(first):
+            raise HMMError(f"sequence {n} of {name} has its columns in the order {own}, but those before have {first}")
+
+
+def _join_list(x: Sequence[Any], name: str) -> tuple[Array, Ints]:
     if set(map(type, x)) != {np.ndarray}:
+        _require_same_order(x, name)
         x = [_as_array(item, f"sequence {n} of {name}") for n, item in enumerate(x)]
     try:
         sizes = np.fromiter(map(len, x), np.intp, len(x))
@@ -151,11 +188,11 @@ def _join_list(x: list[Any] | tuple[Any, ...], name: str) -> tuple[Array, Ints]:
         raise HMMError(f"sequence {odd} of {name} has shape {x[odd].shape}, but sequence 0 has {x[0].shape}") from None
     if values.dtype.kind == "U" and any(item.dtype.kind != "U" for item in x):
         values = np.concatenate(x, dtype=object)
-    return values, np.concatenate(([0], sizes.cumsum()))
+    return _plain(values, name) if values.dtype.kind in "VmM" else values, np.concatenate(([0], sizes.cumsum()))
 
 
 def _offsets(lengths: ArrayLike, n_steps: int, name: str) -> Ints:
-    sizes = np.asarray(lengths)
+    sizes = _as_array(lengths, "lengths")
     if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or sizes.size == 0:
         raise HMMError("lengths must be a flat, non-empty list of integers")
     bad = ~((sizes >= 1) & (sizes == np.floor(sizes)))

@@ -13,8 +13,6 @@ from matplotlib.text import Text
 from hmmlab.arrays import Floats
 from hmmlab.display import shown
 from hmmlab.errors import HMMError
-from hmmlab.inference.asking import require_model
-from hmmlab.model.hmm import Chain
 from hmmlab.plot.style import PALETTE, SETTINGS, literal
 
 LONGEST_NAME = 24
@@ -94,9 +92,3 @@ def probability_text(value: float, digits: int = 2) -> str:
 def within(limit: int, count: int, what: str, instead: str) -> None:
     if count > limit:
         raise HMMError(f"this picture can be read up to {limit} {what}, but there are {count}; {instead}")
-
-
-def require_chain(model: Any) -> None:
-    """A plain Markov chain will do where emissions play no part."""
-    if not isinstance(model, Chain):
-        require_model(model)

@@ -10,11 +10,11 @@ from matplotlib.path import Path
 
 from hmmlab.arrays import Array, Floats
 from hmmlab.errors import HMMError
+from hmmlab.inference.asking import require_chain
 from hmmlab.model.hmm import Chain
 from hmmlab.plot.canvas import (
     axes,
     probability_text,
-    require_chain,
     shortened,
     size_in_points,
     state_colours,

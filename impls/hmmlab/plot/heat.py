@@ -11,12 +11,12 @@ from matplotlib.colors import LogNorm, Normalize
 
 from hmmlab.arrays import Floats
 from hmmlab.errors import HMMError
-from hmmlab.inference.asking import checked, require_model
+from hmmlab.inference.asking import checked, require_chain, require_model
 from hmmlab.model.hmm import HMM, Chain
 from hmmlab.model.labels import is_missing
 from hmmlab.model.printing import blocks, telling_digits
 from hmmlab.model.sequences import join
-from hmmlab.plot.canvas import CellText, axes, probability_text, require_chain, shortened, size_in_points, text_width
+from hmmlab.plot.canvas import CellText, axes, probability_text, shortened, size_in_points, text_width
 from hmmlab.plot.style import add_fonts, literal
 
 MOST_COLUMNS, MOST_CELLS, MOST_NUMBERS = 40, 250, 450

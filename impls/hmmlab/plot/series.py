@@ -65,7 +65,8 @@ def _column(x: Any, data: Sequences, column: int | str) -> tuple[Array, str]:
     values = data.values if x is data else join(x)[0]
     values = values.reshape(len(values), -1)
     unnamed = [f"feature {n}" for n in range(values.shape[1])] if values.shape[1] > 1 else ["observation"]
-    names = list(getattr(x, "columns", [x.name] if getattr(x, "name", None) else unnamed))
+    first = x[0] if isinstance(x, list | tuple) else x
+    names = list(getattr(first, "columns", [first.name] if getattr(first, "name", None) else unnamed))
     if column not in names and column not in range(len(names)):
         raise HMMError(f"column is {column!r}, but x has the columns {names}")
     index = names.index(column) if column in names else int(column)

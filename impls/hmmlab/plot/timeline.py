@@ -13,7 +13,7 @@ from hmmlab.arrays import Floats, Ints
 from hmmlab.errors import HMMError
 from hmmlab.inference import decoding, evaluation
 from hmmlab.inference.asking import checked
-from hmmlab.inference.paths import Path, state_indices
+from hmmlab.inference.paths import state_indices
 from hmmlab.model.hmm import HMM
 from hmmlab.plot.canvas import axes, labels, size_in_points, state_colours
 from hmmlab.plot.series import Steps, draw_series
@@ -43,11 +43,7 @@ def states(
     numbers or dates for the x axis. Dashed lines part the sequences.
     """
     data = checked(model, x, lengths)
-    path = decoding.viterbi(model, data) if path is None else path
-    indices = path.states if isinstance(path, Path) else state_indices(model, path, data)
-    indices = np.concatenate(indices) if isinstance(indices, list) else indices
-    if len(indices) != len(data.values):
-        raise HMMError(f"path has {len(indices)} steps, but x has {len(data.values)}")
+    indices = state_indices(model, decoding.viterbi(model, data) if path is None else path, data)
     shares = None if posteriors is False or posteriors is None else _shares(model, data, posteriors)
     ax, colours = axes(ax, (7.5, 3.4)), state_colours(model.n_states)
     steps = Steps(*_clock(ax, times, len(indices)), indices, np.vstack([colours, [0.7] * 3]), data.offsets)
@@ -83,6 +79,8 @@ def _clock(ax: Axes, times: ArrayLike | None, count: int) -> tuple[Floats, Float
     given = np.asarray(times)
     if given.shape != (count,) or given.dtype.kind in "US" or isinstance(given[0], str):
         raise HMMError(f"times must be {count} numbers or dates, one for each step")
+    if hasattr(given[0], "to_timestamp"):  # The periods of pandas.
+        given = np.array([period.to_timestamp() for period in given])
     ax.xaxis.update_units(given)  # type: ignore[no-untyped-call]
     if isinstance(ax.xaxis.get_major_locator(), DateLocator):
         most = max(int(size_in_points(ax)[0] / 45), 7)

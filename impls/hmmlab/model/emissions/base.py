@@ -12,13 +12,13 @@ from hmmlab.errors import HMMError, UnsupportedError
 from hmmlab.model.emissions.features import as_features
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.printing import emission_tables
-from hmmlab.model.rules import Rules
+from hmmlab.model.rules import Rules, holds_probabilities
 
 E = TypeVar("E", bound="Emissions")
 
-MOST_UPDATES = 200
-SETTLED = 1e-10
-"""A gain in log-likelihood per observation that is not worth another update."""
+MOST_UPDATES, SCORED_EVERY = 1000, 5
+SETTLED = 1e-8
+"""A gain in log-likelihood per observation over so many updates that is not worth any more."""
 FAMILIES: dict[str, type["Emissions"]] = {}
 """Every family that has been defined with a `family` name, which is how saved models find their class."""
 
@@ -78,7 +78,7 @@ class Emissions(Tabular, ABC):
         )
 
     def _count_free(self, name: str, free: Mask) -> int:
-        if name.endswith(("probs", "weights")):  # Each row sums to 1.
+        if holds_probabilities(name):  # Each row sums to 1.
             return int(np.maximum(free.sum(axis=-1) - 1, 0).sum())
         return int(free.sum())
 
@@ -148,10 +148,12 @@ class Emissions(Tabular, ABC):
 
 def settled(emissions: E, x: Array, weights: Floats, rules: Rules, updates: int) -> E:
     """Repeat the update under fixed weights until it gains nothing, for families that hide more than the state."""
-    counted, best = weights > 0, -np.inf
-    for _ in range(updates):
-        score = float(weights[counted] @ emissions.log_density(x)[counted]) + emissions.log_prior(rules)
-        if score - best < SETTLED * weights.sum():
-            break
-        emissions, best = emissions.updated(emissions.statistics(x, weights), rules), score
+    counted, best, least_gain = weights > 0, -np.inf, SETTLED * weights.sum()
+    for update in range(updates if counted.any() else 0):
+        if update % SCORED_EVERY == 0:
+            score = np.sum(weights * np.where(counted, emissions.log_density(x), 0)) + emissions.log_prior(rules)
+            if score - best < least_gain:
+                break
+            best = score
+        emissions = emissions.updated(emissions.statistics(x, weights), rules)
     return emissions

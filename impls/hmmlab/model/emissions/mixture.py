@@ -125,7 +125,16 @@ class GaussianMixture(Frozen, Emissions):
             first = Sums(shares.sum(axis=0).reshape(self.weights.shape), self.components.statistics(x, shares))
         else:
             first = self.statistics(x, weights)
-        return settled(self.updated(first, rules), x, weights, rules, updates)
+        mixture = self.updated(first, rules)
+        if not updates or np.count_nonzero(weights) > len(x):
+            return settled(mixture, x, weights, rules, updates)
+        states = [  # Along a known path, each state needs only its own steps.
+            settled(mixture.reordered(np.array([i])), x[own > 0], own[own > 0, None], rules.of_state(i), updates)
+            for i, own in enumerate(weights.T)
+        ]
+        return mixture.unchecked(
+            **{name: np.concatenate([getattr(state, name) for state in states]) for name in self.parameter_names}
+        )
 
     def _for_components(self, rules: Rules) -> Rules:
         if not (rules.frozen or rules.priors):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmlab.arrays import Array, Floats, Ints, Mask, Matrix, OutMatrix, Vector
+from hmmlab.arrays import Array, Floats, Ints, Matrix, OutMatrix, Vector
 from hmmlab.errors import HMMError, ObservationError, UnsupportedError
 from hmmlab.jit import helper, kernel
 from hmmlab.model import checks
@@ -68,32 +68,23 @@ class Multinomial(Frozen, Emissions):
 
     def log_density(self, x: Array) -> Floats:
         logs = np.empty((self.n_states, len(x)))
-        _log_density(by_column(x), self.probs, self.n_trials or 0, LOG_FACTORIALS, np.zeros((2, len(x))), logs)
-        if np.isnan(x).any():
-            steps, _, trials, mass = self._gaps(x)
-            with np.errstate(divide="ignore"):
-                # Without n_trials, a mass of 0 has already made the step impossible.
-                terms = np.log(mass) if self.n_trials else -np.log(np.where(mass > 0, mass, 1.0))
-            logs[:, steps] += trials * terms
+        _log_density(by_column(x), self.probs, self.n_trials or 0, LOG_FACTORIALS, np.zeros((3, len(x))), logs)
         return logs.T
 
     def statistics(self, x: Array, weights: Floats) -> Floats:
         counts: Floats = weighted_sums(x, weights)[1]
         if np.isnan(x).any():
-            steps, missing, trials, mass = self._gaps(x)
-            counts += self.probs * (weights[steps].T * trials / np.where(mass > 0, mass, 1.0) @ missing)
+            counts += self._in_gaps(x, weights)
         return counts
 
-    def _gaps(self, x: Floats) -> tuple[Ints, Mask, Floats, Floats]:
-        """The G steps at which missing counts matter, their (G, M) gaps, and (G,) trials with their (K, G) mass.
-
-        These are the trials that fell on missing outcomes if `n_trials` tells, else those on the observed ones.
-        """
+    def _in_gaps(self, x: Floats, weights: Floats) -> Floats:
+        """(K, M) expected counts, from the trials that are left if `n_trials` tells, else from the observed ones."""
         missing, seen = np.isnan(x), np.nansum(x, axis=1)
         trials = self.n_trials - seen if self.n_trials else seen
         steps = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1) & (trials > 0))
         gaps = missing[steps]
-        return steps, gaps, trials[steps], self.probs @ (gaps if self.n_trials else ~gaps).T
+        mass = self.probs @ (gaps if self.n_trials else ~gaps).T
+        return np.asarray(self.probs * (weights[steps].T * trials[steps] / np.where(mass > 0, mass, 1.0) @ gaps))
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         return self.unchecked(probs=rules.rows("probs", statistics, self.probs))
@@ -111,37 +102,50 @@ class Multinomial(Frozen, Emissions):
 
 
 @helper
-def _log_factorial(count: float, table: Vector) -> float:
-    return table[int(count)] if count < len(table) else math.lgamma(count + 1)
+def _poisson(count: float, rate: float, table: Vector) -> float:
+    if count >= len(table):
+        return stirling(count, rate, np.log(rate))
+    return float((count * np.log(rate) if count > 0 else 0.0) - rate - table[int(count)])
 
 
 @helper
-def _as_poissons(columns: Matrix, t: int, total: float, probs: Vector, table: Vector) -> float:
-    """A complete step as independent Poisson counts given their total, in which no large terms cancel."""
-    log_density = -stirling(total, total, np.log(total))
+def _as_poissons(columns: Matrix, t: int, seen: float, n_trials: int, probs: Vector, table: Vector) -> float:
+    """A step as independent Poisson counts given their total, in which no large terms cancel."""
+    gaps, observed, rest = 0, 0.0, 0.0
     for m in range(len(probs)):
-        count, rate = columns[m, t], total * probs[m]
-        if count >= len(table):
-            log_density += stirling(count, rate, np.log(rate))
+        if math.isnan(columns[m, t]):
+            gaps, rest = gaps + 1, rest + probs[m]
         else:
-            log_density += (count * np.log(rate) if count > 0 else 0.0) - rate - table[int(count)]
+            observed += probs[m]
+    if gaps == len(probs):
+        return 0.0
+    total, mass = max(seen, n_trials), observed if observed > 0 and not n_trials else 1.0
+    log_density = (_poisson(total - seen, total * rest, table) if n_trials else 0.0) - _poisson(total, total, table)
+    for m in range(len(probs)):
+        if not math.isnan(columns[m, t]):
+            log_density += _poisson(columns[m, t], total * (probs[m] / mass), table)
     return log_density
+
+
+@helper
+def _log_factorial(count: float, table: Vector) -> float:
+    return table[int(count)] if count < len(table) else math.lgamma(count + 1)
 
 
 @kernel
 def _log_density(
     columns: Matrix, probs: Matrix, n_trials: int, table: Vector, work: OutMatrix, logs: OutMatrix
 ) -> None:
-    """Of the observed counts, with the trials that are left as one more outcome of probability 1."""
-    totals, orders = work[0], work[1]
+    """By the plain formula, and then again for the steps with gaps or many trials."""
+    totals, orders, gaps = work[0], work[1], work[2]
     for m in range(len(columns)):
         for t in range(len(totals)):
             count = columns[m, t] if columns[m, t] > 0 else 0.0
             totals[t] += count
             orders[t] -= _log_factorial(count, table)
+            gaps[t] += math.isnan(columns[m, t])
     for t in range(len(totals)):
-        trials = max(totals[t], n_trials)
-        orders[t] += _log_factorial(trials, table) - _log_factorial(trials - totals[t], table)
+        orders[t] += _log_factorial(totals[t], table)
     for i in range(len(probs)):
         for t in range(len(totals)):
             logs[i, t] = orders[t]
@@ -150,8 +154,5 @@ def _log_density(
             for t in range(len(totals)):
                 logs[i, t] += columns[m, t] * log_prob if columns[m, t] > 0 else 0.0
     for t in range(len(totals)):
-        complete = totals[t] >= MANY_TRIALS
-        for m in range(len(columns) if complete else 0):
-            complete &= not math.isnan(columns[m, t])
-        for i in range(len(probs) if complete else 0):
-            logs[i, t] = _as_poissons(columns, t, totals[t], probs[i], table)
+        for i in range(len(probs) if gaps[t] or totals[t] >= MANY_TRIALS else 0):
+            logs[i, t] = _as_poissons(columns, t, totals[t], n_trials, probs[i], table)

@@ -48,7 +48,7 @@ class Product(Frozen, Emissions):
         """Each of `families` is a family for one column, or (family, columns), or (family, columns, options)."""
         if not families:
             raise HMMError('give a product as a list with a family for each column: ["gaussian", "categorical"]')
-        items = [_described(*item[:3]) if isinstance(item, tuple | list) else _described(item) for item in families]
+        items = list(map(_described, families))
         spans = _spans(width for _, width, _ in items)
         table = _as_table(x, spans[-1].stop)
         return cls(
@@ -135,9 +135,15 @@ class Product(Frozen, Emissions):
         return np.asarray(np.any([part.on_floor(own) for part, own in self._with_rules(rules)], axis=0))
 
 
-def _described(family: Any, width: int | None = None, options: Any = ()) -> tuple[Any, int, dict[str, Any]]:
-    own = family.n_features if isinstance(family, Emissions) else 1
-    return family, checks.whole_number("a family's columns", own if width is None else width, 1), dict(options)
+def _described(item: Any) -> tuple[Any, int, dict[str, Any]]:
+    match item:
+        case [family, width]:
+            return family, checks.whole_number("a family's columns", width, 1), {}
+        case [family, width, Mapping() as options]:
+            return family, checks.whole_number("a family's columns", width, 1), dict(options)
+        case [*_]:
+            raise HMMError(f"family holds {item!r}, but takes (family, columns) or (family, columns, options)")
+    return item, item.n_features if isinstance(item, Emissions) else 1, {}
 
 
 def _spans(widths: Iterable[int]) -> list[slice]:
@@ -145,8 +151,6 @@ def _spans(widths: Iterable[int]) -> list[slice]:
 
 
 def _as_table(x: Array, width: int) -> Array:
-    if x.dtype.names:
-        x = np.array(x.tolist(), dtype=object)
     table = x[:, None] if x.ndim == 1 else x
     if table.shape[1:] != (width,):
         raise HMMError(f"x has shape {x.shape}, but the product of families needs (steps, {width})")
