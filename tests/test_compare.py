@@ -102,6 +102,14 @@ def test_a_backend_that_does_not_answer_never_agrees():
     assert not hl.compare(MODEL, X, backends="textbook").agree
 
 
+def test_a_default_backend_is_credited_with_what_it_answered(monkeypatch):
+    own = backend(log_likelihoods=TEXTBOOK.log_likelihoods)
+    monkeypatch.setattr("hmmlab.referee.comparing.DEFAULT_BACKENDS", ("native", own))
+    assert (
+        hl.compare(MODEL, X, timeout=None).summary == "In agreement with textbook: native, own (log-likelihood only)."
+    )
+
+
 def test_a_crash_and_a_hang_cost_one_answer_each():
     own = backend(
         log_likelihoods=lambda model, data: os._exit(7),

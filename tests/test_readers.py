@@ -168,6 +168,10 @@ def test_a_counter_that_splits_every_row_off_is_pointed_out(read):
     assert "each row a sequence" in read("sequence,state,x\n1,TX,4\n2,CA,2\n", columns=["x"]).notes[0]
 
 
+def test_dashes_that_may_be_units_are_pointed_out(read):
+    assert "dashes on line 2" in read("x,y\n-,\n1.5,2\n0.5,7\n", columns=["x"]).notes[0]
+
+
 def test_a_blank_line_in_a_single_column_is_pointed_out(read):
     assert read("x\n1.5\n\n2\n").notes == ["blank cells, the first on line 3, count as missing steps"]
 

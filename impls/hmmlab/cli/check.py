@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from hmmlab.cli.options import add_timeout_option, at_least
 from hmmlab.cli.output import add_json_option, print_json
 from hmmlab.display import printable, table
 from hmmlab.errors import HMMError
@@ -43,16 +44,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="for scripts that reproduce faults (default: temporary)"
     )
-    parser.add_argument("--timeout", type=float, default=10, metavar="S", help="seconds for a case (default: 10)")
-    parser.add_argument("--seed", type=int, default=0, help="another seed draws other models and data (default: 0)")
+    add_timeout_option(parser, 10, "one case")
+    parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="for the cases (default: 0)")
     add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.file.is_file():
         raise HMMError(f"{arguments.file} is not a file")
-    if not 0 < arguments.timeout <= 1e5:
-        raise HMMError(f"--timeout must be above 0 and at most 1e5 seconds, not {arguments.timeout:g}")
     if arguments.out:
         arguments.out.mkdir(parents=True, exist_ok=True)
     result = check(arguments.file, arguments.timeout, arguments.seed)

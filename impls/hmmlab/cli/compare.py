@@ -11,7 +11,7 @@ import numpy as np
 import hmmlab as hl
 from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_guess
 from hmmlab.cli.fit import add_model_options, fitted
-from hmmlab.cli.options import at_least
+from hmmlab.cli.options import add_timeout_option, at_least
 from hmmlab.cli.output import add_json_option, check_outputs, print_json
 from hmmlab.display import printable
 from hmmlab.formats.data import Data
@@ -39,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
     add(
         "--backend",
+        "--backends",
         action="extend",
         type=lambda text: text.split(","),
         metavar="NAME",
@@ -49,7 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     limit: dict[str, Any] = {"type": at_least(1), "metavar": "N"}
     add("--steps", **limit, help=f"judge the first N steps (default: {STEPS:,}, fewer with many states)")
     add("--em-steps", **limit, help=f"follow EM and take times on the first N (default: {EM_STEPS:,}, likewise)")
-    add("--timeout", type=at_least(1), default=120, metavar="SECONDS", help="for one call of a peer (default: 120)")
+    add_timeout_option(parser, 120, "one call of a peer")
     add("--figures", choices=("png", "svg", "pdf"), default="png", help="the format of the figure files")
     add("--redraw", action="store_true", help="run nothing, and draw the report again from the rows in DIR")
     add_model_options(parser.add_argument_group("fitting DATA when there is no MODEL (2 states by default)"))

@@ -8,6 +8,12 @@ from typing import Any
 from hmmlab.errors import HMMError
 
 
+def add_timeout_option(parser: argparse._ActionsContainer, default: float, what: str) -> None:
+    parser.add_argument(
+        "--timeout", type=_seconds, default=default, metavar="SECONDS", help=f"for {what} (default: {default})"
+    )
+
+
 def add_scheduler_option(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
 
@@ -40,3 +46,10 @@ def at_least(least: int) -> Callable[[str], int]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
 
     return parse
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) <= 1e5:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0 and up to 1e5")

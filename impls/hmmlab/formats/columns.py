@@ -55,6 +55,8 @@ def read_columns(text: str, name: str, request: Request) -> Data:
     data.time_column = times[-1] if times else None
     if len(table.cells) == 1 and (blank := table.cells[0].str.strip_chars() == "").any():
         data.notes.append(f"blank cells, the first on line {table.lines[blank.arg_true()[0]]}, count as missing steps")
+    if {cell[0].strip() for cell in table.cells} - {""} == {"-"}:
+        data.notes.append(f"the dashes on line {table.lines[0]} count as a missing step; delete them if they are units")
     if times and _runs_backwards(_sample(table, times[-1])):
         data.notes.append(f"{shown(table.title(times[-1]))} runs backwards, but rows are taken in the file's order")
     if split is not None:

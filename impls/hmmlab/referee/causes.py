@@ -127,6 +127,8 @@ def _pattern(failure: Trial, earlier: Sequence[str]) -> str:
         return UNDERFLOW
     if kind.name == "rare-state" and FLOOR in earlier:
         return FLOOR
+    if kind.name == "tiny-close-calls" and ROUNDED in earlier:
+        return ROUNDED
     if kind.name in BY_KIND and "" not in earlier:
         return BY_KIND[kind.name]
     if kind.name == "many-states" and verdict.quantity == "viterbi":

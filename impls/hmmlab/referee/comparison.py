@@ -39,9 +39,9 @@ class Comparison:
     def summary(self) -> str:
         if dissenters := self._dissenters():
             return f"Not in agreement with {self.reference}: {', '.join(dissenters)}."
-        if not self.agree:
+        if not (agreeing := _backends(row for row in self.rows if row.right)):
             return f"Nothing was compared with {self.reference}."
-        return f"In agreement with {self.reference}: {', '.join(_backends(row for row in self.rows if row.right))}."
+        return f"In agreement with {self.reference}: {', '.join(map(self._credited, agreeing))}."
 
     def reproduction(self, backend: str | None = None, quantity: str | None = None, seconds: float = 10) -> str:
         """A script that shows the first such failure, on the smallest input found in about `seconds`."""
@@ -50,6 +50,12 @@ class Comparison:
                 return self.reproducer(row, seconds)
         failures = ", ".join(f"{row.backend} on {row.quantity}" for row in self.rows if row.failed)
         raise HMMError(f"there is no such failure to reproduce; what failed: {failures or 'nothing'}")
+
+    def _credited(self, backend: str) -> str:
+        """Its name, with what it answered if that is not all that it was asked."""
+        rows = [row for row in self.rows if row.backend == backend]
+        answered = ", ".join(row.quantity for row in rows if row.right)
+        return f"{backend} ({answered} only)" if any(row.verdict == UNSUPPORTED for row in rows) else backend
 
     def _dissenters(self) -> list[str]:
         silent = (MISSING, UNSUPPORTED) if self.required else ()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hmmlab.arrays import Floats
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.emissions.poisson import Poisson
 from hmmlab.model.hmm import HMM
@@ -154,11 +155,10 @@ def _balanced(start: list[float], transitions: list[list[float]]) -> Question:
 
     The first two symbols are emitted by one state each, and settle the steps on either side.
     """
-    moves, odds, sequences = np.array(transitions), [], []
-    entries, exits = (
-        {(): np.array(start), (0,): moves[0], (1,): moves[1]},
-        {(): np.ones(2), (0,): moves[:, 0], (1,): moves[:, 1]},
-    )
+    moves, sequences = np.array(transitions), []
+    odds: list[Floats] = []
+    entries = {(): np.array(start), (0,): moves[0], (1,): moves[1]}
+    exits = {(): np.ones(2), (0,): moves[:, 0], (1,): moves[:, 1]}
     for before, after, tip in itertools.product(entries, exits, (1e-8, -1e-8)):
         weights = entries[before] * exits[after]
         sequences.append(steps(*before, 2 + len(odds), *after))

@@ -40,7 +40,8 @@ def errors(found: Findings, figure: Figure) -> str:
         ax.set(title=found.title(quantity), xlabel=f"error ({UNITS[quantity]})")
     tolerance = Line2D([], [], color="black", marker="|", markersize=10, linestyle="none")
     figure.legend([tolerance], ["what float64 rounding can explain"], loc="outside lower right")
-    return f"The largest absolute difference from {found.overview['reference']}. A path is judged by its score."
+    part = f", on the first {in_steps(found.steps['posteriors'])} only" * found.partial
+    return f"The largest absolute difference from {found.overview['reference']}{part}. A path is judged by its score."
 
 
 def states(found: Findings, figure: Figure) -> str:
