@@ -268,3 +268,16 @@ def test_a_fit_leaves_the_blas_threads_as_they_were():
         before = threadpoolctl.threadpool_info()
         hl.fit(Y, 2, restarts=1)
         assert threadpoolctl.threadpool_info() == before
+
+
+def test_a_collapse_that_no_run_avoids_lets_no_other_win(data_file):
+    x = column(data_file, "geyser", "duration")
+    assert hl.fit(np.where(np.arange(299) == 100, -9999, x), 3, restarts=8).floored_states == [0]
+    assert hl.fit(np.column_stack([x, np.ones(299)]), 3, restarts=16).model.emissions.variances[:, 0].min() > 1e-3
+
+
+def test_states_in_which_a_feature_really_is_constant_are_kept():
+    path, rng = np.tile(np.repeat([0, 1, 2, 1], 15), 5), np.random.default_rng(0)
+    x = np.column_stack([(path > 0) * rng.normal(5, 1, 300), (path > 1) * rng.normal(9, 1, 300)])
+    fit = hl.fit(x, 3, restarts=16)
+    assert len(fit.floored_states) == 2 and len(set(zip(path, hl.viterbi(fit.model, x).states))) == 3

@@ -180,3 +180,9 @@ def test_public_data(data_file, name, measure, least):
         return list(map(zip, corpus.column(corpus.word_column(), "word"), corpus.column(corpus.tag_column(), "tag")))
 
     assert getattr(hl.Tagger.train(read("train")).evaluate(read("test")), measure) >= least
+
+
+def test_a_suffix_for_gender_marks_no_span():
+    sentence = np.array([("le", "DET"), ("chat", "NOUN-M"), ("dort", "V")])
+    tagger = hl.Tagger.train([sentence])
+    assert tagger.model.transitions.all() and tagger.evaluate([sentence]).f1 is None

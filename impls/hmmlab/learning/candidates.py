@@ -53,7 +53,8 @@ def candidates(
     best, *others = search.ranked(
         [Start(n, count) for n in range(tries if count > 1 else min(tries, FEWEST_RESTARTS))], variations
     )
-    sound = sorted((run for run in others if not starts.floored(run.model)), key=lambda run: not run.stop_reason)
+    sound = [run for run in others if not run.model.emissions.on_floor(climber.rules).any()]
+    sound.sort(key=lambda run: not run.stop_reason)
     runs = [best, *sound[:FALLBACKS]]
     if marks is None:
         return [replace(run, stop_reason=None, expected=None) for run in runs]

@@ -57,14 +57,8 @@ class Trial:
             if isinstance(run, Start):
                 run = Run(self.starts.fresh(data, run, self.rng(0, *run)))
             Climber(InMemory(data), Method(get_backend("native")), rules, self.least_gain, True).climb(run, updates)
-        return Entry(
-            run,
-            flaw(
-                run.model.emissions,
-                run.expected.occupancy / (1.0 if data.weights is None else data.weights.mean()),
-                rules,
-            ),
-        )
+        occupancy = run.expected.occupancy / (1.0 if data.weights is None else data.weights.mean())
+        return Entry(run, flaw(run.model, self.starts.blank, occupancy, rules))
 
     def varied(self, wanted: int, round: int, failures: int, data: Sample, model: HMM) -> list[HMM]:
         """Half are drawn; the others are the most promising ones that have not yet failed against `model`."""
@@ -89,8 +83,8 @@ class Search:
     def ranked(self, firsts: list[Run | Start], variations: int) -> list[Run]:
         """The runs from best to worst. Those with a flaw come last."""
         entries, starts = self._race(firsts, None, "trying starts"), self.trial.starts
-        count, collapsed = starts.blank.n_states, sum(entry.flaw == Flaw.FLOORED for entry in entries)
-        if count > 2 and 2 * collapsed > len(entries) > 1 and not starts.floored(starts.blank):
+        count, collapsed = starts.blank.n_states, sum(entry.flaw.collapses > 0 for entry in entries)
+        if count > 2 and 2 * collapsed > len(entries) > 1:
             # Twin states stay twins, so these reach the sound optima of fewer states, for variations to build on.
             twinned: list[Run | Start] = [Start(n, max(count - 1 - n % 4, 2)) for n in range(len(entries) // 2)]
             entries = sorted(entries + self._race(twinned, None, "trying starts"), key=Entry.rank)
@@ -127,7 +121,7 @@ class Search:
             if (
                 self.costly
                 and champion
-                and not champion.flaw
+                and not any(champion.flaw)
                 and leader.rank(CLEAR_LEAD * self.trial.least_gain) < champion.rank()
             ):
                 break  # Its own variations will climb on from here.

@@ -1,14 +1,15 @@
 """Telling a sound optimum from one that owes its likelihood to a vanishing variance."""
 
-from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from hmmlab.arrays import Floats
+from hmmlab.arrays import Floats, Mask
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.gaussian import Gaussian
 from hmmlab.model.emissions.mixture import GaussianMixture
 from hmmlab.model.emissions.multivariate import MultivariateGaussian
+from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules
 
 FEW_STEPS = 2.5
@@ -17,17 +18,25 @@ NARROW = 1e-3
 """As a share of the widest state's variance, or of the determinant of its covariance."""
 
 
-class Flaw(IntEnum):
-    NONE = 0
-    SPURIOUS = 1
+class Flaw(NamedTuple):
+    """The lesser ranks first."""
+
+    collapses: float
+    """States that collapsed on a few steps, as an outlier makes one do in every run; infinite if any did on more."""
+    spurious: bool
     """A narrow state sits on two or three values that chance put close together."""
-    FLOORED = 2
 
 
-def flaw(emissions: Emissions, occupancy: Floats, rules: Rules) -> Flaw:
-    if emissions.on_floor(rules).any():
-        return Flaw.FLOORED
-    return Flaw(any(_spurious(part, occupancy) for part in getattr(emissions, "parts", [emissions])))
+def collapsed(model: HMM, blank: HMM, rules: Rules) -> Mask:
+    """(K,): the states on more floors than all the data are, which may have constant or collinear features."""
+    return model.emissions.floors_hit(rules) > blank.emissions.floors_hit(rules)
+
+
+def flaw(model: HMM, blank: HMM, occupancy: Floats, rules: Rules) -> Flaw:
+    steps, parts = occupancy[collapsed(model, blank, rules)], getattr(model.emissions, "parts", [model.emissions])
+    if len(steps):
+        return Flaw(len(steps) if steps.max() < 1 + FEW_STEPS else np.inf, False)
+    return Flaw(0, any(_spurious(part, occupancy) for part in parts))
 
 
 def _spurious(emissions: Emissions, occupancy: Floats) -> bool:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from hmmlab.arrays import Floats, Ints
 from hmmlab.learning.clusters import VIEWS, k_means, view
 from hmmlab.learning.sample import Sample
+from hmmlab.learning.soundness import collapsed
 from hmmlab.learning.update import updated_chain
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.mixture import GaussianMixture
@@ -105,7 +106,7 @@ class Starts:
         return self.softened(blank.unchecked(emissions=emissions, **chain), DOUBT)
 
     def floored(self, model: HMM) -> bool:
-        return bool(model.emissions.on_floor(self.rules).any())
+        return bool(collapsed(model, self.blank, self.rules).any())
 
     def softened(self, model: HMM, doubt: float) -> HMM:
         """`model` with its probabilities and rates moved a little towards the blank's, so that none is 0."""

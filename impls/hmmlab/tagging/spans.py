@@ -25,9 +25,9 @@ def parts(tag: str) -> tuple[str, str]:
 
 
 def marks_spans(tags: Sequence[str]) -> bool:
-    """Parts of speech such as S and E also look like places, so other tags beside them speak against it."""
+    """Parts of speech such as S, E and NOUN-M also look like places, so other tags beside them speak against it."""
     others = [tag for tag in tags if parts(tag)[0] == "O" and tag.upper() != "O"]
-    kinds = {parts(tag)[1] for tag in tags if parts(tag)[0] in "BI"}
+    kinds = {parts(tag)[1] for tag in tags if parts(tag)[0] in ("B" if others else "BI")}
     return any(kinds) if others else bool(kinds)
 
 

@@ -22,6 +22,7 @@ def tagged(sentences: Iterable[Any]) -> list[list[tuple[str, str]]]:
     """Checked sentences, without the empty ones."""
     checked = []
     for n, sentence in enumerate(sentences):
+        sentence = sentence.tolist() if isinstance(sentence, np.ndarray) else sentence
         pairs = list(sentence) if isinstance(sentence, Iterable) and not isinstance(sentence, str) else [sentence]
         for step, pair in enumerate(pairs):
             match pair:

@@ -141,9 +141,13 @@ class Emissions(Tabular, ABC):
         """The smallest variances to allow on the encoded steps `x`, if the family has variances."""
         return None
 
+    def floors_hit(self, rules: Rules) -> Ints:
+        """(K,): how many of each state's variances are at their floor."""
+        return np.zeros(self.n_states, np.intp)
+
     def on_floor(self, rules: Rules) -> Mask:
         """(K,): the states with a variance at its floor."""
-        return np.zeros(self.n_states, bool)
+        return self.floors_hit(rules) > 0
 
 
 def settled(emissions: E, x: Array, weights: Floats, rules: Rules, updates: int) -> E:

@@ -112,8 +112,8 @@ class Gaussian(Frozen, Emissions):
         floors = variance_floor(x)
         return np.full_like(floors, floors.min()) if self.spherical else floors
 
-    def on_floor(self, rules: Rules) -> Mask:
-        return np.asarray((self.variances.reshape(len(self.means), -1) <= rules.floor).any(axis=1))
+    def floors_hit(self, rules: Rules) -> Ints:
+        return np.asarray((self.variances.reshape(len(self.means), -1) <= rules.floor).sum(axis=1))
 
 
 def flag(name: str, value: Any) -> bool:

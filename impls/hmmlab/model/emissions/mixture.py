@@ -167,8 +167,8 @@ class GaussianMixture(Frozen, Emissions):
     def floor(self, x: Array) -> Floats:
         return self._form.floor(x)
 
-    def on_floor(self, rules: Rules) -> Mask:
-        return np.asarray(self.components.on_floor(rules).reshape(self.weights.shape).any(axis=1))
+    def floors_hit(self, rules: Rules) -> Ints:
+        return np.asarray(self.components.floors_hit(rules).reshape(self.weights.shape).sum(axis=1))
 
 
 def _flat(values: Array) -> Array:

@@ -127,7 +127,7 @@ class MultivariateGaussian(Frozen, Emissions):
     def floor(self, x: Array) -> Floats:
         return variance_floor(x)
 
-    def on_floor(self, rules: Rules) -> Mask:
-        narrow = (np.diagonal(self.covariances, axis1=1, axis2=2) <= 2 * rules.floor).any(axis=1)
-        flat = np.linalg.eigvalsh(self.covariances / scales(self.covariances))[:, 0] <= 2 * CORRELATION_FLOOR
-        return np.asarray(narrow | flat)
+    def floors_hit(self, rules: Rules) -> Ints:
+        narrow = (np.diagonal(self.covariances, axis1=1, axis2=2) <= 2 * rules.floor).sum(axis=1)
+        flat = np.linalg.eigvalsh(self.covariances / scales(self.covariances)) <= 2 * CORRELATION_FLOOR
+        return np.asarray(narrow + flat.sum(axis=1))

@@ -131,8 +131,8 @@ class Product(Frozen, Emissions):
     def floor(self, x: Array) -> list[Any]:
         return [part.floor(own) for part, own in zip(self.parts, self.split(x))]
 
-    def on_floor(self, rules: Rules) -> Mask:
-        return np.asarray(np.any([part.on_floor(own) for part, own in self._with_rules(rules)], axis=0))
+    def floors_hit(self, rules: Rules) -> Ints:
+        return np.asarray(np.sum([part.floors_hit(own) for part, own in self._with_rules(rules)], axis=0))
 
 
 def _described(item: Any) -> tuple[Any, int, dict[str, Any]]:
