@@ -45,7 +45,7 @@ def trusted_kernel(function: F, summing: bool = False) -> F:
 @functools.cache
 def trusted(checked: F) -> F:
     """A `kernel` as a `trusted_kernel`."""
-    return trusted_kernel(inspect.unwrap(checked))
+    return cast(F, trusted_kernel(inspect.unwrap(checked)))
 
 
 def helper(function: F) -> F:

@@ -37,9 +37,7 @@ class ViterbiTraining(Method):
     def expect(self, data: Sequences, model: HMM) -> Any:
         path, score = if_possible(self.backend, self.backend.viterbi, model, data)
         statistics = path_statistics(model, data, path)
-        if score is None or data.weights is not None:
-            score = rescore(model, data, path).log_joint
-        statistics.log_likelihood = score
+        statistics.log_likelihood = rescore(model, data, path).log_joint if score is None else score
         return statistics
 
     def score(self, data: Sequences, model: HMM) -> float:

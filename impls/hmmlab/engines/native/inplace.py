@@ -4,6 +4,7 @@ On a hundred steps, building a model and its tables takes several times as long 
 """
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def updated_in_place(
     # Two chains take turns. In each, `start` is one more row of transitions, as it is in `counts`.
     old, new = ((chain, chain[count], chain[:count]) for chain in np.empty((2, count + 1, count)))
     old[1][:], old[2][:], emitted = model.start, model.transitions, symbols[:, :count]
-    total = scores.item if len(scores) == 1 else lambda: float(scores.sum())
+    total: Callable[[], float] = scores.item if len(scores) == 1 else lambda: float(scores.sum())
     history, deadline = [total()], time.monotonic() + SECONDS
     while len(history) <= updates:
         counts.fill(0.0)

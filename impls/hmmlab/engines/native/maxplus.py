@@ -176,7 +176,7 @@ def _trace(width: int, lone: bool) -> Callable[..., None]:
                     for i in range(1, width):
                         score = spread(delta, t, i) + load(out_of, i, 0, width)
                         best, sources = maximum(score, best), if_greater(score, best, _WHOLE + i, sources)
-                    state = np.float64(element(sources, state)).view(np.int64) & 15
+                    state = int(np.float64(element(sources, state)).view(np.int64) & 15)
                 else:
                     state = _best(delta, t, into, state, n_tiles, zero)[0]
                 path[np.uintp(t)] = state

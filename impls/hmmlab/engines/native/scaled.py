@@ -60,6 +60,7 @@ class ScaledPass:
     """The forward pass over a block. It is `exact`, or else of no use. `start` and `end` are logs, or None."""
 
     __slots__ = ("alpha", "block", "ends", "exact", "index", "inputs", "scores", "tiles", "variant")
+    variant: tuple[int, int, bool]
     possible = True  # A pass that meets a probability of 0 is not exact.
 
     def __init__(self, model: HMM, block: Block, start: Floats | None, end: Floats | None) -> None:
