@@ -57,7 +57,7 @@ class Narrowing(argparse.Action):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=1, help="draws the untuned shapes")
+    parser.add_argument("--seed", type=int, default=11, help="draws the untuned shapes")
     about = "Any of these writes to build/part instead of results."
     narrow = partial(parser.add_argument_group("part of a run", about).add_argument, nargs="+", action=Narrowing)
     names, keys = ", ".join(groups(0, quick=False)), ", ".join(field.name for field in fields(Shape))
