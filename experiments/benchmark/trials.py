@@ -1,5 +1,6 @@
 """Time every backend on one shape, each in a process of its own, and judge the answers."""
 
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
@@ -61,7 +62,9 @@ def _take_turns(rows: list[Row], workers: dict[str, Worker], seconds: float) -> 
     close = [row for row in right if row["backend"] == "native" or row["median"] * row["updates"] < 2 * best]
     if best > SLOWEST_IN_TURN:
         return
-    rounds = [[workers[row["backend"]].call(_again, seconds, row["updates"]) for row in close] for _ in range(ROUNDS)]
+    rounds = [
+        [workers[row["backend"]].call(_again, n, seconds, row["updates"]) for row in close] for n in range(ROUNDS)
+    ]
     for row, later in zip(close, zip(*rounds)):
         row |= {key: float(np.median([own[key] for own in (row, *later)])) for key in ("median", "low", "high")}
         row["repeats"] += sum(own["repeats"] for own in later)
@@ -129,5 +132,9 @@ def _trial(backend: str, operation: str, case: Problem, updates: int, seconds: f
     return vars(timing) | {"megabytes": peaks[0]()}
 
 
-def _again(seconds: float, updates: int) -> Row:
+def _again(turn: int, seconds: float, updates: int) -> Row:
+    if hasattr(os, "sched_setaffinity"):  # Virtual cores differ in speed, so in a round all start on the same one.
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[turn % len(cores)]])
+        os.sched_setaffinity(0, cores)
     return vars(measure(_timed[0], seconds, updates))

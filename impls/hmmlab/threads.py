@@ -16,6 +16,8 @@ R = TypeVar("R")
 
 _count: int
 _pool: ThreadPoolExecutor
+_dealing: threading.Lock
+_cores: list[int] = []
 _alone = ContextVar("alone", default=False)
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), contextlib.ExitStack(), set[object]()
 
@@ -61,23 +63,27 @@ def _blas() -> Any:
 
 def set_threads(count: int | None = None) -> None:
     """Set that number. The default is `HMMLAB_THREADS`, or else the cores that this process may use."""
-    global _count, _pool
+    global _count, _pool, _dealing
     if count is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         setting = os.environ.get("HMMLAB_THREADS") or str(cores or 1)
         _count = whole_number("HMMLAB_THREADS", int(setting) if setting.isdecimal() else setting, 1)
     else:
         _count = whole_number("count", count, 1)
-    _pool = ThreadPoolExecutor(max(_count - 1, 1), "hmmlab")
+    _pool, _dealing = ThreadPoolExecutor(max(_count - 1, 1), "hmmlab"), threading.Lock()
 
 
 def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`function` of each item, in order. The caller works too, so calls may nest and never wait for the pool."""
+    count = min(get_threads(), len(items))
+    if count < 2:
+        return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = list(enumerate(items))[::-1]
 
-    def work() -> None:
+    def work(cores: list[int]) -> None:
         try:
+            _move_to(cores)
             while True:
                 try:
                     place, item = waiting.pop()
@@ -87,12 +93,39 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         finally:
             waiting.clear()  # An error or Ctrl-C stops the other threads too.
 
-    helpers = [_pool.submit(work) for _ in range(min(get_threads(), len(items)) - 1)]
-    work()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    with _apart(count) as (own, *others):
+        helpers = [_pool.submit(work, cores) for cores in others]
+        work(own)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
     return results
+
+
+@contextlib.contextmanager
+def _apart(count: int) -> Iterator[list[list[int]]]:
+    """The cores for the caller and for each other thread. The caller has all its own back afterwards.
+
+    Threads that wake each other, as the GIL makes them, are often put on one core by Linux in a virtual machine. So
+    one call at a time deals the cores out. Any other leaves its caller alone and lets its threads go anywhere.
+    """
+    global _cores
+    dealing = _dealing
+    if not hasattr(os, "sched_setaffinity") or not dealing.acquire(blocking=False):
+        yield [[]] + [_cores] * (count - 1)
+        return
+    _cores = cores = sorted(os.sched_getaffinity(0))
+    try:
+        yield [cores[n::count] if count <= len(cores) else cores for n in range(count)]
+    finally:
+        _move_to(cores)
+        dealing.release()
+
+
+def _move_to(cores: list[int]) -> None:
+    if cores:
+        with contextlib.suppress(OSError):  # A sandbox may forbid it, which costs only speed.
+            os.sched_setaffinity(0, cores)
 
 
 set_threads()

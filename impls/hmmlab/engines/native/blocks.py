@@ -95,6 +95,8 @@ def is_small(model: HMM, data: Sequences) -> bool:
 def plan(model: HMM, data: Sequences, size: int) -> list[range | int]:
     """Runs of short sequences that make one block each, and the numbers of the long sequences between them."""
     offsets, total = data.offsets, len(data.values)
+    if len(offsets) == 2 and total > 3:
+        return [0]
     # Whether a sequence is long decides which of several tied paths is found, so threads play no part.
     long = np.flatnonzero(data.lengths > min(max(size, min(8192, 2**21 // len(model.start))), total // 3 + 2))
     n_blocks = -(-total // (size * get_threads())) * get_threads()

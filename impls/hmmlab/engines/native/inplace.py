@@ -13,6 +13,7 @@ from hmmlab.engines.native.scaled import ScaledPass, backward_kernel, forward_ke
 from hmmlab.engines.native.tables import PROBABILITIES, tabulate
 from hmmlab.engines.native.tiles import NO_ROWS, NO_VALUES, fill_tiles, symbol_probs
 from hmmlab.jit import trusted
+from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules, normalise_into
 from hmmlab.model.sequences import Sequences
@@ -31,7 +32,7 @@ def updated_in_place(
     that it was made from.
 
     Stops after an update that gains no more than `least_gain`, and before one that needs the wide arithmetic.
-    None if the model or the data are not of the kind for this. `rules` must leave the chain alone.
+    None if the model or the data are not of the kind for this. `rules` must hold nothing but a floor.
     """
     if model.end is not None or data.known is not None or data.weights is not None or not is_small(model, data):
         return None
@@ -49,6 +50,8 @@ def updated_in_place(
     # Two chains take turns. In each, `start` is one more row of transitions, as it is in `counts`.
     old, new = ((chain, chain[count], chain[:count]) for chain in np.empty((2, count + 1, count)))
     old[1][:], old[2][:], emitted = model.start, model.transitions, symbols[:, :count]
+    probs, spare = symbol_probs(emissions).copy(), symbol_probs(emissions).copy()
+    following, by_state = emissions, emitted[:-1].T
     total: Callable[[], float] = scores.item if len(scores) == 1 else lambda: float(scores.sum())
     history, deadline = [total()], time.monotonic() + SECONDS
     while len(history) <= updates:
@@ -60,14 +63,18 @@ def updated_in_place(
         if stalled or time.monotonic() > deadline:
             break
         normalise(counts, old[0], new[0])
-        following = emissions.updated(emitted, rules)
-        fill(new[1], new[2], NO_VALUES, symbol_probs(following), *tables)
-        if not by_symbol:
+        if by_symbol:  # The family's own update, without building the family each time.
+            normalise(by_state, probs, spare)
+        else:
+            following = emissions.updated(emitted, rules)
             table, _, shifts = tabulate(following, data, tiles, PROBABILITIES)
             inputs, ahead = (table, *inputs[1:]), (shifts, scores)
+        fill(new[1], new[2], NO_VALUES, spare, *tables)
         if not forward(*inputs, *ahead):
             break
-        old, new, emissions = new, old, following
+        old, new, probs, spare, emissions = new, old, spare, probs, following
         history.append(total())
+    if type(emissions) is Categorical:
+        emissions = emissions.unchecked(probs=probs)
     model = model.unchecked(start=old[1], transitions=old[2], emissions=emissions)
     return model, Statistics(history[-1], counts[count], counts[:count], counts[-1], emitted), history
