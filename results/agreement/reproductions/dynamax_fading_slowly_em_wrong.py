@@ -1,0 +1,16 @@
+# dynamax, em: wrong; probs[1, 0] is 0.0103396, not 0.60776
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[1.0, 0.0],
+    transitions=[[0.99, 0.01], [0.0, 1.0]],
+    emissions=hl.Categorical(probs=[[0.9, 0.1], [0.1, 0.9]]),
+)
+x = [np.repeat([1, 0], [18, 19])]
+
+backend = 'dynamax'
+result = hl.compare(model, x, backends=backend, quantities='em', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

@@ -1,0 +1,16 @@
+# dynamax, log-likelihood: wrong; from step 26: -43.2725, not -43.4361
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[1.0, 0.0],
+    transitions=[[0.99, 0.01], [0.0, 1.0]],
+    emissions=hl.Categorical(probs=[[0.9, 0.1], [0.1, 0.9]]),
+)
+x = [np.repeat([1, 0], [21, 15])]
+
+backend = 'dynamax'
+result = hl.compare(model, x, backends=backend, quantities='log-likelihood', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

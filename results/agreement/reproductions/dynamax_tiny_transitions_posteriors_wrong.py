@@ -1,0 +1,16 @@
+# dynamax, posteriors: wrong; from step 1: state 0 has 0.111117, not 1
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[1.0, 1e-100],
+    transitions=[[1.0, 1e-300], [1e-30, 1.0]],
+    emissions=hl.Categorical(probs=[[5e-06, 0.999995], [0.99998, 2e-05]]),
+)
+x = [np.array([0, 0, 0])]
+
+backend = 'dynamax'
+result = hl.compare(model, x, backends=backend, quantities='posteriors', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

@@ -1,0 +1,17 @@
+# hmmlearn-scaling, em: raised; HMMError: the update by hmmlearn-scaling is no valid model: probs[0,
+# 0] is nan, but must be finite
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[1.0, 0.0],
+    transitions=[[1.0, 0.0], [0.0, 1.0]],
+    emissions=hl.Categorical(probs=[[1.0, 1e-200], [0.5, 0.5]]),
+)
+x = [np.array([1, 1])]
+
+backend = 'hmmlearn-scaling'
+result = hl.compare(model, x, backends=backend, quantities='em', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

@@ -1,0 +1,17 @@
+# hmmlearn-scaling, em: raised; HMMError: the update by hmmlearn-scaling is no valid model: row 0 of
+# transitions sums to 0, but must sum to 1
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[1.0],
+    transitions=[[1.0]],
+    emissions=hl.Categorical(probs=[[0.2, 0.8]]),
+)
+x = [np.array([0])]
+
+backend = 'hmmlearn-scaling'
+result = hl.compare(model, x, backends=backend, quantities='em', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

@@ -1,0 +1,17 @@
+# pomegranate, em: raised; HMMError: the update by pomegranate is no valid model: probs[1, 0] is
+# nan, but must be finite
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[0.4, 0.6],
+    transitions=[[1.0, 0.0], [0.0, 1.0]],
+    emissions=hl.Categorical(probs=[[1.0, 4e-22], [9e-23, 1.0]]),
+)
+x = [np.repeat([0], [15])]
+
+backend = 'pomegranate'
+result = hl.compare(model, x, backends=backend, quantities='em', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

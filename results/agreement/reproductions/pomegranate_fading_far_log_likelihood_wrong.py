@@ -1,0 +1,16 @@
+# pomegranate, log-likelihood: wrong; from step 4: -923.337, not -921.314
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[1.0, 0.0],
+    transitions=[[0.9, 0.1], [0.0, 1.0]],
+    emissions=hl.Categorical(probs=[[1.0, 1e-200], [1e-200, 1.0]]),
+)
+x = [np.array([0, 1, 1, 0, 0])]
+
+backend = 'pomegranate'
+result = hl.compare(model, x, backends=backend, quantities='log-likelihood', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

@@ -1,0 +1,16 @@
+# pomegranate-float32, log-likelihood: wrong; from step 0: -100.5697, not -100.5785
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[0.4, 0.6],
+    transitions=[[1.0, 0.0], [0.0, 1.0]],
+    emissions=hl.Categorical(probs=[[1.0, 2e-22, 2e-22], [9e-23, 1.0, 2e-22]]),
+)
+x = [np.array([0, 0, 1, 1])]
+
+backend = 'pomegranate-float32'
+result = hl.compare(model, x, backends=backend, quantities='log-likelihood', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

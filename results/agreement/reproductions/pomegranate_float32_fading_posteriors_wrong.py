@@ -1,0 +1,16 @@
+# pomegranate-float32, posteriors: wrong; from step 1: state 0 has 1, not 2.99574e-22
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[1.0, 0.0],
+    transitions=[[0.9, 0.1], [0.0, 1.0]],
+    emissions=hl.Categorical(probs=[[1.0, 2e-22, 8e-22], [4e-22, 1.0, 6e-22]]),
+)
+x = [np.array([0, 1, 1, 1, 1, 0, 0, 0])]
+
+backend = 'pomegranate-float32'
+result = hl.compare(model, x, backends=backend, quantities='posteriors', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

@@ -1,0 +1,16 @@
+# pomegranate-float32, log-likelihood: wrong; from step 0: -inf, not -690.776
+import numpy as np
+
+import hmmlab as hl
+
+model = hl.HMM(
+    start=[1.0],
+    transitions=[[1.0]],
+    emissions=hl.Categorical(probs=[[1e-300, 1.0]]),
+)
+x = [np.array([0])]
+
+backend = 'pomegranate-float32'
+result = hl.compare(model, x, backends=backend, quantities='log-likelihood', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)

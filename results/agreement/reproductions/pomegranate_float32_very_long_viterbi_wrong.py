@@ -1,0 +1,15 @@
+# pomegranate-float32, viterbi: wrong; from step 10185: the path scores -16919.09056, not
+# -16919.08847
+import numpy as np
+
+import hmmlab as hl
+
+from hmmlab.referee.catalogue import catalogue
+
+(case,) = [case for case in catalogue('categorical') if case.name == 'categorical/very-long']
+model, x = case.model, case.data
+
+backend = 'pomegranate-float32'
+result = hl.compare(model, x, backends=backend, quantities='viterbi', updates=1, timeout=120)
+print(result)
+raise SystemExit(0 if result.agree else 1)
