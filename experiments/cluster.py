@@ -1,12 +1,14 @@
 """Baum-Welch on a Dask cluster.
 
 A model of 16 Gaussian states is fitted to sequences of 1,000 steps by a `LocalCluster` on loopback, whose workers
-are processes of one thread each. Times are medians over the updates of one fit, after the data have been placed.
-Bytes are all that crossed the loopback interface, with headers and heartbeats. The client and the scheduler share
-the machine's cores with the workers.
+are processes of one thread each. A cluster of one worker and a cluster of two take turns at five short fits, so that
+a change in the machine's speed meets both. Times are medians over the updates, after the data have been placed.
+Bytes are all that crossed the loopback interface, with headers and both clusters' heartbeats. The client and the
+schedulers share the machine's cores with the workers.
 """
 
 import time
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -18,7 +20,7 @@ import harness
 import hmmlab as hl
 from hmmlab.plot.style import PALETTE
 
-STATES, LENGTH, UPDATES, TARGET, MANY = 16, 1000, 9, 1.7, 100
+STATES, LENGTH, UPDATES, TURNS, TARGET, MANY = 16, 1000, 3, 5, 1.7, 100
 SIZES, QUICK_SIZES = (10_000, 100_000, 1_000_000, 10_000_000), (10_000, 100_000, 1_000_000)
 SHARDS = (2, 10, 30, MANY)
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
@@ -59,21 +61,29 @@ def metered(client, x, **options):
     }
 
 
-def measure(workers, sizes):
-    x = hl.sample(model(0), max(sizes), seed=0).observations
+@contextmanager
+def started(workers, x):
     with LocalCluster(n_workers=workers, threads_per_worker=1, **LOOPBACK) as cluster, MeteredClient(cluster) as client:
         metered(client, x[: 4 * LENGTH], lengths=[LENGTH] * 4)  # Workers import hmmlab and load its kernels.
+        yield client
+
+
+def measure(sizes):
+    x = hl.sample(model(0), max(sizes), seed=0).observations
+    with started(1, x) as one, started(2, x) as two:
         for steps in sizes:
-            row = metered(client, x[:steps], lengths=np.full(steps // LENGTH, LENGTH))
-            yield {"kind": "size", "workers": workers, "steps": steps} | row
-        for count in SHARDS if workers > 1 else ():
+            fit = partial(metered, x=x[:steps], lengths=np.full(steps // LENGTH, LENGTH))
+            turns = [(fit(one), fit(two)) for _ in range(TURNS)]
+            for workers, fits in enumerate(zip(*turns), 1):
+                row = {key: np.median([own[key] for own in fits], axis=0).tolist() for key in fits[0]}
+                yield {"kind": "size", "workers": workers, "steps": steps} | row
+        for count in SHARDS:
             shards = hl.Shards(range(count), lambda seed: np.random.default_rng(seed).uniform(0, STATES, 50))
-            yield {"kind": "coordination", "shards": count} | metered(client, shards)
+            yield {"kind": "coordination", "shards": count} | metered(two, shards)
 
 
 def tasks(options):
-    for workers in 1, 2:
-        yield f"{workers} workers", partial(measure, workers, QUICK_SIZES if options.quick else SIZES)
+    yield "one worker and two", partial(measure, QUICK_SIZES if options.quick else SIZES)
 
 
 def column(rows, name):
