@@ -86,7 +86,8 @@ class Climber:
         """Make the first updates in place, if the engine can. They are the same to the last bit."""
         least = -math.inf if self.least_gain is None else self.least_gain
         if done := updated_in_place(run.model, self.in_place, self.rules, updates, least):
-            run.model, run.expected, run.score, run.history = done[0], done[1], done[2][-1], done[2]
+            model, expected, history = done
+            run.model, run.expected, run.score, run.history = model, expected, history[-1], history
             if len(run.history) > 1:
                 self._judge(run)
 

@@ -72,8 +72,8 @@ class Count(Score):
         else:
             weights = np.empty((count, len(data.values))).T  # Families of numbers sum along time, state by state.
             posteriors = passed.smooth(end, weights, counts, NO_ROWS)
-            if data.weights is not None:
-                weights *= data.weights.repeat(data.lengths)[:, None]
+            if (by_step := data.step_weights()) is not None:
+                weights *= by_step[:, None]
             emitted = self.model.emissions.statistics(data.values, weights)
         statistics = Statistics(0.0, counts[count], counts[:count], counts[-1], emitted)
         if block.open or block.inner:

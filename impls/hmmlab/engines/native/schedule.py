@@ -38,8 +38,6 @@ def run(job: Score) -> Result:
 
     size = block_steps(model, data, isinstance(job, Count))
     units = plan(model, data, size)
-    if len(units) == 1:
-        return run_unit(units[0])
     # Shares are fixed and summed in order, so which thread takes which cannot change the result.
     count = min(len(units), 4 * get_threads())
     shares = [units[len(units) * n // count : len(units) * (n + 1) // count] for n in range(count)]

@@ -74,7 +74,7 @@ class Gaussian(Frozen, Emissions):
         shape, flat = self.means.shape, statistics.mean.shape
         means, old = statistics.best_means(self.means.reshape(flat), rules), self.variances.reshape(flat)
         if "means" in rules.frozen:
-            means = rules.keep_frozen("means", self.means, means.reshape(shape)).reshape(flat)
+            means = np.where(rules.frozen["means"].reshape(flat), self.means.reshape(flat), means)
         scatter, weight = map(self._pooled, statistics.evidence("variances", means, rules))
         variances = np.empty(flat)
         _floored_ratio(scatter, weight, old, rules.floor, variances)
