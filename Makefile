@@ -38,5 +38,5 @@ constraints: .venv/with-everything
 	touch $@
 
 .venv/with-everything: .venv/with-peers
-	$(INSTALL) --editable '.[peers,dynamax,dask,dev]'
+	$(INSTALL) --editable '.[peers,dynamax,dask,excel,dev]'
 	touch $@
