@@ -50,7 +50,7 @@ def test_every_bit_and_name_comes_back(path, means, variances, p, states):
 def test_the_file_is_plain_json_with_a_row_on_each_line(path):
     text = path.read_text(encoding="utf-8")
     assert '["晴", "rain"]' in text and "\n    [0.7, 0.2],\n" in text
-    assert list(json.loads(text).items())[:2] == [("format", "hmmlab-model"), ("version", 1)]
+    assert list(json.loads(text).items())[:2] == [("format", "hmmlab-model"), ("version", 2)]
     assert_same(hl.load(path), WEATHER)
 
 
@@ -71,9 +71,9 @@ def test_a_ready_table_and_settings_come_back(path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "format version 2, but this hmmlab reads version 1"),
+        ('"version": 2', '"version": 3', "format version 3, but this hmmlab reads version 2"),
         ("hmmlab-model", "other", "not an hmmlab-model file"),
-        ("[0.6, 0.4]", "[0.6, 0.4,]", r"not JSON \(.*line 5"),
+        ("[0.6, 0.4]", "[0.6, 0.4,]", r"not JSON \(.*line 6"),
         ("[0.6, 0.4]", "[0.6, 0.3]", "start sums to 0.9"),
         ("[0.6, 0.4]", "[0.6, NaN]", r"start\[1\] is nan"),
         ("[0.6, 0.4]", "[0.6, 1" + "0" * 400 + "]", "start must be"),

@@ -18,7 +18,8 @@ from hmmlab.model.hmm import HMM
 T = TypeVar("T")
 
 FORMAT = "hmmlab-model"
-VERSION = 1
+VERSION = 2
+"""Version 1 lacks `columns`, and loads as a model without names."""
 
 
 def save(model: HMM, path: str | os.PathLike[str]) -> None:
@@ -50,7 +51,7 @@ def write_json(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
 
 
 def read_json(path: str | os.PathLike[str], kind: str, version: int) -> dict[str, Any]:
-    """The fields of a file of the given format, without `format` and `version`."""
+    """The fields of a file of the given format, in any version up to `version`, without `format` and `version`."""
     try:
         record = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
     except HMMError as error:
@@ -59,8 +60,8 @@ def read_json(path: str | os.PathLike[str], kind: str, version: int) -> dict[str
         raise HMMError(f"{path} is not an {kind} file: it is not JSON ({error})") from None
     if not isinstance(record, dict) or record.pop("format", None) != kind:
         raise HMMError(f'{path} is not an {kind} file: it lacks "format": "{kind}"')
-    if (found := record.pop("version", None)) != version:
-        raise HMMError(f"{path} has format version {found!r}, but this hmmlab reads version {version}")
+    if (found := record.pop("version", None)) not in range(1, version + 1):
+        raise HMMError(f"{path} has format version {found!r}, but this hmmlab reads version {version} at most")
     return record
 
 
@@ -71,7 +72,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def to_record(model: HMM) -> dict[str, Any]:
-    return {name: _plain(getattr(model, name)) for name in ("states", "start", "transitions", "end", "emissions")}
+    fields = ("states", "columns", "start", "transitions", "end", "emissions")
+    return {name: _plain(getattr(model, name)) for name in fields}
 
 
 def from_record(record: dict[str, Any]) -> HMM:

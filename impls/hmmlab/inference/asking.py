@@ -19,7 +19,7 @@ def checked(model: HMM, x: Any, lengths: ArrayLike | None = None) -> Sequences:
     """`x` as checked data for `model`."""
     if type(model) is not HMM:
         require_model(model)
-    return as_sequences(model.emissions.encode, x, lengths)
+    return as_sequences(model.emissions.encode, x, lengths, "x", model.columns)
 
 
 def require_model(model: HMM) -> None:

@@ -12,6 +12,7 @@ from hmmlab.engines.native.filtering import Walk
 from hmmlab.errors import HMMError, ObservationError
 from hmmlab.inference.asking import checked, require_model
 from hmmlab.model.checks import whole_number
+from hmmlab.model.frames import row_in_order
 from hmmlab.model.hmm import HMM
 
 
@@ -91,6 +92,8 @@ class Filter:
         """Take one step's observation, and return the (K,) filtered probabilities."""
         if observation is None:
             observation = [None] * self.model.emissions.n_features
+        elif not np.isscalar(observation) or isinstance(observation, np.void):
+            observation = row_in_order(observation, self.model.columns)
         if isinstance(observation, list | tuple):  # A row of features, which may mix numbers and symbols.
             observation = np.array(observation, dtype=object)
         self.extend(np.asanyarray(observation)[None])

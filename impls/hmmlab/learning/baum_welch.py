@@ -22,7 +22,7 @@ from hmmlab.learning.result import Fit
 from hmmlab.model.checks import whole_number
 from hmmlab.model.hmm import HMM
 from hmmlab.sharding.parts import Batch
-from hmmlab.sharding.stores import InMemory, open_store
+from hmmlab.sharding.stores import InMemory, open_store, stored_columns
 
 
 def baum_welch(
@@ -53,6 +53,8 @@ def baum_welch(
     require_model(model)
     engine, max_iter = get_backend(backend), whole_number("max_iter", max_iter, 0)
     store = open_store(Batch(x, lengths, states, weights), partial(prepared, model), client)
+    if model.columns is None and (columns := stored_columns(store, x)):
+        model = model.unchecked(columns=columns)
     sizes, n_observations, _, floor = survey(store, model.emissions)
     rules = rules_for(model, floor, freeze, pseudocounts, priors)
     ours = rules.frozen or rules.pseudocounts or rules.priors or states is not None or weights is not None
@@ -125,4 +127,6 @@ def _report(climber: Climber, run: Run, reason: str, first: HMM, n_observations:
     score = run.score
     if type(climber.method) is ViterbiTraining:
         score = climber.store.sum(Method(climber.method.backend).score, run.model)
-    return Fit(run.model, score, np.array(run.history), reason, n_observations, first, climber.rules, run.expected)
+    # Neither a checkpoint nor another library's update holds the names.
+    model = run.model if run.model.columns == first.columns else run.model.unchecked(columns=first.columns)
+    return Fit(model, score, np.array(run.history), reason, n_observations, first, climber.rules, run.expected)

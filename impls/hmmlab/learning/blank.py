@@ -13,10 +13,11 @@ from hmmlab.model.checks import Label
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.emissions.named import neutral
+from hmmlab.model.frames import Columns
 from hmmlab.model.labels import is_missing
-from hmmlab.model.sequences import Sequences, as_sequences, join
+from hmmlab.model.sequences import Sequences, as_sequences, columns_in, unencoded
 from hmmlab.sharding.parts import Batch
-from hmmlab.sharding.shards import is_sharded
+from hmmlab.sharding.shards import is_sharded, shared_columns
 from hmmlab.sharding.stores import open_store
 
 STRUCTURES: dict[str, Callable[[Array, int], Array]] = {
@@ -34,23 +35,34 @@ class Form(NamedTuple):
     emissions: Emissions
     labels: list[Label]
     """The known states that occur, sorted."""
+    columns: Columns | None
 
 
 def form_of(batch: Batch, n_states: int, family: Any, options: dict[str, Any], client: Any = None) -> Form:
     if not is_sharded(batch.x):
-        return Form(emissions_for(batch.x, batch.lengths, n_states, family, options), labels_in(batch.states))
-    glimpses = [glimpse for glimpse in open_store(batch, _glimpse, client).map(tuple) if glimpse]
-    if not glimpses:
+        columns = columns_in(batch.x)
+        emissions = emissions_for(batch.x, batch.lengths, n_states, family, options, columns)
+        return Form(emissions, labels_in(batch.states), columns)
+    by_shard = open_store(batch, _glimpse, client).map(tuple)
+    if not (glimpses := [glimpse for glimpse in by_shard if glimpse]):
         raise HMMError("x holds no sequence")
-    labels = labels_in(np.array([label for _, found in glimpses for label in found] or [None], object))
+    columns = shared_columns(batch.x, [glimpse[2] if glimpse else None for glimpse in by_shard], any_order=True)
+    labels = labels_in(np.array([label for _, found, _ in glimpses for label in found] or [None], object))
+    steps = [_reordered(rows, own, columns) for rows, _, own in glimpses]
     try:
-        return Form(emissions_for([rows for rows, _ in glimpses], None, n_states, family, options), labels)
+        return Form(emissions_for(steps, None, n_states, family, options), labels, columns)
     except ObservationError:  # Its place is one among the glimpses: find it again in the shards themselves.
-        open_store(batch, lambda own: emissions_for(own.x, own.lengths, 1, family, options), client).map(type)
+        open_store(batch, lambda own: emissions_for(own.x, own.lengths, 1, family, options, columns), client).map(type)
         raise
 
 
-def emissions_for(x: Any, lengths: Any, n_states: int, family: Any, options: dict[str, Any]) -> Emissions:
+def _reordered(rows: Array, own: Columns | None, columns: Columns | None) -> Array:
+    return rows[:, list(map(own.index, columns))] if own and columns and own != columns else rows
+
+
+def emissions_for(
+    x: Any, lengths: Any, n_states: int, family: Any, options: dict[str, Any], columns: Columns | None = None
+) -> Emissions:
     if isinstance(x, Sequences):
         return neutral(family, x.values, n_states, **options)
     found = []
@@ -59,7 +71,7 @@ def emissions_for(x: Any, lengths: Any, n_states: int, family: Any, options: dic
         found.append(neutral(family, values, n_states, **options))
         return values
 
-    as_sequences(look, x, lengths)  # Which names the sequence and step of a bad value.
+    as_sequences(look, x, lengths, columns=columns)  # Which names the sequence and step of a bad value.
     return found[0]
 
 
@@ -71,7 +83,7 @@ def labels_in(states: Any) -> list[Label]:
         states = states.states
     if states is None:
         return []
-    values = join(states, name="states")[0]
+    values = unencoded(states, name="states").values
     if values.size != len(values):
         raise HMMError(f"states has shape {values.shape}, but must hold one state a step")
     if all(map(is_missing, values.flat)):
@@ -119,9 +131,10 @@ def _allowed(n_states: int, structure: Any) -> Mask:
     return mask > 0
 
 
-def _glimpse(batch: Batch) -> tuple[Array, list[Label]]:
-    """A few raw steps of a shard, among them each value that could be a symbol, and its known states."""
-    values = join(batch.x, batch.lengths)[0]
+def _glimpse(batch: Batch) -> tuple[Array, list[Label], Columns | None]:
+    """A few raw steps of a shard, among them each value that could be a symbol; its known states; its columns."""
+    columns = columns_in(batch.x)
+    values = unencoded(batch.x, batch.lengths, columns=columns).values
     steps = set(range(0, len(values), len(values) // GLIMPSE + 1))
     for column in values.reshape(len(values), -1).T:
         if column.dtype == object:
@@ -134,4 +147,4 @@ def _glimpse(batch: Batch) -> tuple[Array, list[Label]]:
     if values.ndim == 2 and values.dtype.kind in "iuf":  # Whether all rows have one total is part of the form too.
         for totals in (values.sum(axis=1), np.nansum(values, axis=1)):
             steps |= {int(np.nan_to_num(sign * totals, nan=-np.inf).argmax()) for sign in (1.0, -1.0)}
-    return values[sorted(steps)], labels_in(batch.states)
+    return values[sorted(steps)], labels_in(batch.states), columns

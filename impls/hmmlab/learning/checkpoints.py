@@ -32,7 +32,7 @@ class Checkpoint:
         self.path, self.due = Path(path), 0.0
         if self.path.is_dir() or not self.path.parent.is_dir():
             raise HMMError(f"checkpoint {path} must be a file in a folder that exists")
-        facts = [to_record(model), rules.frozen, rules.pseudocounts, rules.priors, settings]
+        facts = [_record(model), rules.frozen, rules.pseudocounts, rules.priors, settings]
         text = json.dumps(facts, sort_keys=True, default=lambda array: np.asarray(array).tolist())
         self.fit = hashlib.sha256(text.encode()).hexdigest()
 
@@ -60,7 +60,7 @@ class Checkpoint:
     def save(self, run: Run) -> None:
         began = time.monotonic()
         record = {"fit": self.fit, "stop_reason": run.stop_reason, "history": run.history, "reach": run.reach}
-        models = {"model": to_record(run.model), "previous": run.previous and to_record(run.previous)}
+        models = {"model": _record(run.model), "previous": run.previous and _record(run.previous)}
         write_json({"format": FORMAT, "version": VERSION, **record, **models}, self.path)
         self.due = time.monotonic() + WORK_PER_WRITE * (time.monotonic() - began)
 
@@ -70,3 +70,8 @@ class Checkpoint:
 
     def _refusal(self, cause: str) -> HMMError:
         return HMMError(f"checkpoint {self.path} {cause}; delete it or choose another path")
+
+
+def _record(model: HMM) -> dict[str, Any]:
+    """Without the names of the columns, which change no number and which the resuming call supplies."""
+    return {name: value for name, value in to_record(model).items() if name != "columns"}

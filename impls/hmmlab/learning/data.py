@@ -1,6 +1,7 @@
 """The data of a fit: checked with their known states and weights, measured, and sampled."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.errors import HMMError
+from hmmlab.inference.asking import checked
 from hmmlab.inference.paths import state_indices
 from hmmlab.model import checks
 from hmmlab.model.emissions import floors
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.hmm import HMM
-from hmmlab.model.sequences import Sequences, as_sequences, is_sequence
+from hmmlab.model.sequences import Sequences, is_sequence
 from hmmlab.sharding.parts import Batch, Part
 from hmmlab.sharding.stores import InMemory, Store
 
@@ -33,11 +35,11 @@ class Survey(NamedTuple):
 def prepared(model: HMM, batch: Batch) -> Sequences | None:
     """Checked data without the sequences of weight 0, which may well be impossible; None if none is left."""
     x, lengths, states, weights = batch
-    data = as_sequences(model.emissions.encode, x, lengths)
+    data = checked(model, x, lengths)
     if states is None and weights is None:
         return data
     known = data.known if states is None else state_indices(model, filled(states, data.lengths), data)
-    data = Sequences(data.values, data.offsets, data.listed, sequence_weights(weights, len(data)), known)
+    data = replace(data, weights=sequence_weights(weights, len(data)), known=known)
     if data.weights is None or data.weights.all():
         return data
     return Part.of(data, np.flatnonzero(data.weights)) if data.weights.any() else None

@@ -66,8 +66,8 @@ def fit(
     if options.pop("backend", "native") != "native":
         raise UnsupportedError("hl.fit searches on the native backend; hl.baum_welch takes others")
     batch, chain, entropy = Batch(x, lengths, states, weights), even_chain(n_states, structure, end), generator(seed)
-    emissions, labels = form_of(batch, n_states, family, options, client)
-    blank = HMM(emissions=emissions, states=names_for(labels, n_states), **chain)
+    emissions, labels, columns = form_of(batch, n_states, family, options, client)
+    blank = HMM(emissions=emissions, states=names_for(labels, n_states), columns=columns, **chain)
     store = open_store(batch, partial(prepared, blank), client)
     facts = survey(store, emissions)
     rules = rules_for(blank, facts.floor, None, pseudocounts, priors)

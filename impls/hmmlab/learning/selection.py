@@ -17,7 +17,7 @@ from hmmlab.learning.fit import fit
 from hmmlab.learning.result import Fit
 from hmmlab.model.checks import whole_number
 from hmmlab.model.hmm import HMM
-from hmmlab.model.sequences import Sequences, as_sequences
+from hmmlab.model.sequences import Sequences, as_sequences, columns_in
 from hmmlab.sharding.shards import is_sharded
 from hmmlab.sharding.stores import side_by_side
 
@@ -134,8 +134,9 @@ def _parted(x: Any, family: Any, share: float, options: dict[str, Any]) -> tuple
     if is_sharded(x) or labels_in(options.get("states")):
         raise HMMError("with shards or known states, held_out must be data, not a share")
     lengths, own = options.get("lengths"), {name: options[name] for name in options.keys() - _KEYWORDS}
-    form = emissions_for(x, lengths, 1, family, own)
-    data = as_sequences(form.encode, x, lengths)
+    columns = columns_in(x)
+    form = emissions_for(x, lengths, 1, family, own, columns)
+    data = as_sequences(form.encode, x, lengths, columns=columns)
     whole = Sequences(data.values, data.offsets, weights=sequence_weights(options.get("weights"), len(data)))
     kept = int((1 - share) * len(whole.values))
     if len(whole) * share >= 1 or options.get("end"):  # Enough sequences to hold out whole ones.
@@ -143,7 +144,8 @@ def _parted(x: Any, family: Any, share: float, options: dict[str, Any]) -> tuple
     if not 0 < kept < len(whole.values):
         raise HMMError(f"x is too short to hold out a share of {share}")
     first = whole.part(0, int(whole.offsets.searchsorted(kept)))
-    return form, whole, Sequences(first.values[:kept], np.minimum(first.offsets, kept), weights=first.weights)
+    offsets = np.minimum(first.offsets, kept)
+    return form, whole, Sequences(first.values[:kept], offsets, weights=first.weights, columns=columns)
 
 
 def _for_new_data(fit: Fit) -> HMM:

@@ -15,6 +15,7 @@ from hmmlab.learning.data import prepared, survey
 from hmmlab.learning.update import maximise, updated_chain
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.hmm import HMM
+from hmmlab.model.sequences import columns_in
 from hmmlab.sharding.parts import Batch
 from hmmlab.sharding.stores import InMemory
 
@@ -39,8 +40,9 @@ def fit_supervised(
     if not (labels := labels_in(states)):
         raise HMMError("states holds no state; hl.fit learns without them")
     count = len(labels)
-    emissions = emissions_for(x, lengths, count, family, options)
-    blank = HMM(emissions=emissions, states=names_for(labels, count), **even_chain(count, end=end))
+    columns = columns_in(x)
+    emissions = emissions_for(x, lengths, count, family, options, columns)
+    blank = HMM(emissions=emissions, states=names_for(labels, count), columns=columns, **even_chain(count, end=end))
     data = prepared(blank, Batch(x, lengths, states, weights))
     rules = rules_for(blank, survey(InMemory(data), emissions).floor, None, None, priors)
     rules.pseudocounts = checked_pseudocounts(blank, 0.0 if smoothing is None else smoothing, "smoothing")

@@ -63,17 +63,17 @@ def distributions(name: str, values: ArrayLike, dimensions: int) -> Floats:
     return array
 
 
-def labels(name: str, values: Iterable[Any], count: int) -> tuple[Label, ...]:
-    """`count` distinct strings or integers."""
+def labels(name: str, values: Iterable[Any], count: int | None) -> tuple[Label, ...]:
+    """Distinct strings or integers: `count` of them, or any number."""
     if isinstance(values, set | frozenset) or not isinstance(values, Iterable):
         raise HMMError(f"{name} must be a list of names in order, not {type(values).__name__}")
     names = tuple(value.item() if isinstance(value, np.generic) else value for value in values)
     for value in names:
         if not isinstance(value, str | int):
             raise HMMError(f"{name} must be strings or integers, but one is {value!r}")
-    if len(names) != count:
+    if count is not None and len(names) != count:
         raise HMMError(f"{name} has {len(names)} names, but the model has {count}")
-    if len(set(names)) < count:
+    if len(set(names)) < len(names):
         raise HMMError(f"{name} holds {Counter(names).most_common(1)[0][0]!r} more than once")
     return names
 

@@ -11,6 +11,7 @@ from hmmlab.errors import HMMError
 from hmmlab.model import checks
 from hmmlab.model.checks import Label
 from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.frames import Columns
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.printing import model_tables
 
@@ -82,6 +83,8 @@ class HMM(Chain):
     """A Markov chain of hidden states, each of which emits an observation. Immutable."""
 
     emissions: Emissions
+    columns: Columns | None = None
+    """The names of the data's columns, in the order of the emissions' features. Frames are matched by them."""
 
     def __init__(
         self,
@@ -90,15 +93,26 @@ class HMM(Chain):
         emissions: Emissions,
         states: Iterable[Label] | None = None,
         end: ArrayLike | None = None,
+        columns: Iterable[Label] | None = None,
     ) -> None:
         super().__init__(start, transitions, states, end)
         if not isinstance(emissions, Emissions):
             raise HMMError(f"emissions must be a family such as hl.Categorical(probs), not {type(emissions).__name__}")
         if emissions.n_states != self.n_states:
             raise HMMError(f"emissions has {emissions.n_states} states, but start has {self.n_states}")
-        self._set(emissions=emissions)
+        self._set(emissions=emissions, columns=None if columns is None else _column_names(columns, emissions))
 
     def parameters(self) -> dict[str, Floats]:
         """Every learnable array, under the name by which it reads back."""
         chain = {"start": self.start, "transitions": self.transitions}
         return chain | ({} if self.end is None else {"end": self.end}) | self.emissions.parameters()
+
+
+def _column_names(columns: Iterable[Label], emissions: Emissions) -> Columns:
+    if isinstance(columns, str):
+        raise HMMError(f"columns must be a list of names, such as [{columns!r}]")
+    # A family that is derived from Emissions alone need not declare how many columns it takes.
+    names = checks.labels("columns", columns, emissions.n_features if isinstance(emissions, Frozen) else None)
+    texts = tuple(map(str, names))
+    checks.labels("columns", texts, None)  # 1 and "1" are now one name.
+    return texts

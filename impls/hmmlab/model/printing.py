@@ -8,6 +8,7 @@ import numpy as np
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.display import DIGITS, Table, counted, shown
+from hmmlab.model.frames import Columns, listed
 from hmmlab.model.rules import holds_probabilities
 
 if TYPE_CHECKING:
@@ -24,43 +25,68 @@ class Block(NamedTuple):
     values: Floats
     """(K, C)"""
     columns: Sequence[Any]
-    """The symbols or the indices of the C entries. Empty if a state has a single number."""
+    """The symbols, names or indices of the C entries. Empty if a state has a single number."""
+    subject: str = ""
+    """The column of data that the parameter describes, if it belongs to a one-column part of a product."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} of {shown(self.subject)}" if self.subject else self.name
 
     @property
     def probabilities(self) -> bool:
         return holds_probabilities(self.name)
 
 
-def blocks(emissions: "Emissions") -> Iterator[Block]:
-    parts = [part for part in getattr(emissions, "parts", [emissions]) for _ in part.parameters()]
-    for part, (name, given) in zip(parts, emissions.parameters().items()):
-        values = np.asarray(given, float)
-        indices = (",".join(map(str, index)) for index in np.ndindex(values.shape[1:]))
-        columns = getattr(part, "symbols", None) or (list(indices) if values.ndim > 1 else [])
-        yield Block(name, values.reshape(len(values), -1), columns)
+def blocks(emissions: "Emissions", columns: Columns | None = None) -> Iterator[Block]:
+    """`columns` names the features."""
+    parts, names, remaining = (
+        getattr(emissions, "parts", [emissions]),
+        iter(emissions.parameters()),
+        iter(columns or ()),
+    )
+    for part in parts:
+        features = list(itertools.islice(remaining, part.n_features))
+        subject = features[0] if len(features) == 1 < len(parts) else ""
+        for given in part.parameters().values():
+            values = np.asarray(given, float)
+            entries = getattr(part, "symbols", None) or _entry_names(part, values.shape[1:], features)
+            yield Block(next(names), values.reshape(len(values), -1), entries, subject * (entries != features))
+
+
+def _entry_names(family: "Emissions", shape: tuple[int, ...], features: list[str]) -> list[str]:
+    """Such as "0,speed,angle": the index along each axis of a state's parameter, or the feature that it stands for."""
+    axes: list[Sequence[Any]] = [range(size) for size in shape]
+    # What the axes of a user's family mean is not known, and those of a categorical one are symbols.
+    if features and type(family).__module__.startswith("hmmlab.") and not hasattr(family, "symbols"):
+        components = int("weights" in family.parameter_names)
+        axes[components:] = [features] * len(axes[components:])
+    return [",".join(map(str, index)) for index in itertools.product(*axes)] if axes else []
 
 
 def model_tables(model: "Chain") -> list[Table]:
     names, emissions = model.state_names, getattr(model, "emissions", None)
     title = f"{type(model).__name__} with {counted(model.n_states, 'state')}"
+    if columns := getattr(model, "columns", None):
+        title += f" for the column{'s' * (len(columns) > 1)} {listed(columns)}"
     moves = _table(Block("transitions", model.transitions, names), names, "to ")
     ends = {"start": model.start} | ({} if model.end is None else {"end": model.end})
     rows = [[row[0], *extra, *row[1:]] for row, *extra in zip(moves.rows, *ends.values())]
     chain = Table(title + _cut(names), ["state", *ends, *moves.header[1:]], rows)
-    return [chain] + ([] if emissions is None else emission_tables(emissions, names))
+    return [chain] + ([] if emissions is None else emission_tables(emissions, names, columns))
 
 
-def emission_tables(emissions: "Emissions", names: Sequence[Any] = ()) -> list[Table]:
+def emission_tables(emissions: "Emissions", names: Sequence[Any] = (), columns: Columns | None = None) -> list[Table]:
     """Parameters with one number for each state share a table."""
-    family, found = type(emissions).__name__, list(blocks(emissions))
+    family, found = type(emissions).__name__, list(blocks(emissions, columns))
     if not found:
         return [Table(f"{family} emissions")]
     names, single = names or range(emissions.n_states), [block for block in found if not block.columns]
     found = [block for block in found if block.columns]
     if single:
-        values, columns = np.hstack([block.values for block in single]), [block.name for block in single]
-        found.insert(0, Block("emissions", values, columns))
-    return [_table(block, names)._replace(title=f"{family} {block.name}{_cut(names)}") for block in found]
+        values, titles = np.hstack([block.values for block in single]), [block.title for block in single]
+        found.insert(0, Block("emissions", values, titles))
+    return [_table(block, names)._replace(title=f"{family} {block.title}{_cut(names)}") for block in found]
 
 
 def _table(block: Block, names: Sequence[Any], prefix: str = "") -> Table:

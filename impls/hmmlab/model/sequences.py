@@ -4,7 +4,7 @@ import functools
 import itertools
 import reprlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.errors import HMMError, ObservationError
 from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.frames import Columns, as_frame, common_columns, listed, refuse_times, unmasked
 
 
 @dataclass(slots=True, eq=False)
@@ -29,6 +30,8 @@ class Sequences:
     """(N,): how much each sequence counts in learning."""
     known: Ints | None = None
     """(T,): the state at each step, or K where it is not known."""
+    columns: Columns | None = field(default=None, kw_only=True)
+    """The names under which the values were read, if the data had any."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -80,40 +83,65 @@ class Sequences:
 
 
 def as_sequences(
-    encode: Callable[[Array], Array], x: Any, lengths: ArrayLike | None = None, name: str = "x"
+    encode: Callable[[Array], Array],
+    x: Any,
+    lengths: ArrayLike | None = None,
+    name: str = "x",
+    columns: Columns | None = None,
 ) -> Sequences:
-    """Check data in any accepted form; `encode` turns the joined steps into what a family works on."""
+    """Check data in any accepted form; `encode` turns the joined steps into what a family works on.
+
+    Frames give their `columns`, in that order, or else all their own.
+    """
     if type(x) is Sequences:
         return x
-    values, offsets, listed = join(x, lengths, name)
+    data = unencoded(x, lengths, name, columns)
     try:
-        return Sequences(encode(values), offsets, listed)
+        data.values = encode(data.values)
     except ObservationError as error:
-        sequence = int(np.searchsorted(offsets, error.step, side="right")) - 1
-        raise ObservationError(error.cause, error.step - int(offsets[sequence]), sequence) from None
+        sequence = int(np.searchsorted(data.offsets, error.step, side="right")) - 1
+        cause = error.cause + _legend(error.cause, data.columns)
+        raise ObservationError(cause, error.step - int(data.offsets[sequence]), sequence) from None
     except HMMError as error:
-        if listed:
+        if data.columns:
+            raise type(error)(f"{error}{_legend(str(error), data.columns)}") from None
+        if data.listed:
             hint = "a list of lists is several sequences; for one sequence of rows pass np.array(x)"
-        elif values.ndim > 1 and "has shape" in str(error):
+        elif data.values.ndim > 1 and "has shape" in str(error):
             hint = "an array is one sequence; for one along each row pass list(x)"
         else:
             raise
         raise HMMError(f"{error} ({hint})") from None
+    return data
 
 
-def join(x: Any, lengths: ArrayLike | None = None, name: str = "x") -> tuple[Array, Ints, bool]:
-    """The steps of `x` end to end, the sequences' offsets, and whether `x` is a list of sequences."""
-    if type(x) is not np.ndarray:
-        if isinstance(x, list | tuple) and x and is_sequence(x[0]):
+def _legend(message: str, columns: Columns | None) -> str:
+    """Families know columns by number alone."""
+    numbered = columns and len(columns) > 1 and ("column" in message or "has shape" in message)
+    return f" (the columns, counted from 0, are {listed(columns)})" if columns and numbered else ""
+
+
+def unencoded(x: Any, lengths: ArrayLike | None = None, name: str = "x", columns: Columns | None = None) -> Sequences:
+    """The steps of `x` end to end, as they were given."""
+    names = None
+    if type(x) is not np.ndarray or x.dtype.kind in "VmM":
+        if is_list_of_sequences(x):
             if lengths is not None:
                 raise HMMError(f"lengths cuts one array into sequences, but {name} is already a list of sequences")
-            return *_join_list(x, name), True
-        x = _as_array(x, name)
+            return _join_list(x, name, columns)
+        x, names = _as_array(x, name, columns)
     if not (x.ndim and len(x)):
         raise HMMError(f"{name} must be a sequence of at least one step, not {reprlib.repr(x.tolist())}")
-    if x.dtype.kind in "VmM":
-        x = _plain(x, name)
-    return x, one_sequence(len(x)) if lengths is None else _offsets(lengths, len(x), name), False
+    return Sequences(x, one_sequence(len(x)) if lengths is None else _offsets(lengths, len(x), name), columns=names)
+
+
+def columns_in(x: Any) -> Columns | None:
+    """The names that a fit to `x` gives its model. Several frames may have them in any order."""
+    if isinstance(x, Sequences):
+        return x.columns
+    items = {f"sequence {n} of x": item for n, item in enumerate(x)} if is_list_of_sequences(x) else {"x": x}
+    frames = ((place, as_frame(item, place)) for place, item in items.items())
+    return common_columns(((place, frame.names) for place, frame in frames if frame), any_order=True)
 
 
 @functools.lru_cache(1024)
@@ -125,56 +153,44 @@ def one_sequence(n_steps: int) -> Ints:
 
 
 def is_sequence(item: Any) -> bool:
-    return hasattr(item, "__len__") and not isinstance(item, str | bytes)
+    """A lazy frame is one, though it has no length."""
+    return (hasattr(item, "__len__") and not isinstance(item, str | bytes)) or hasattr(type(item), "columns")
 
 
-def _as_array(x: Any, name: str) -> Array:
+def is_list_of_sequences(x: Any) -> bool:
+    return isinstance(x, list | tuple) and len(x) > 0 and is_sequence(x[0])
+
+
+def _as_array(x: Any, name: str, columns: Columns | None = None) -> tuple[Array, Columns | None]:
+    """One sequence, and the names under which it was read."""
     if isinstance(x, str):
-        return np.frombuffer(x.encode("utf-32-le", "surrogatepass"), "<U1")
-    if isinstance(x, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(x), np.nan if x.dtype.kind in "iufb" else np.array(None), x.data)
-    if hasattr(x, "to_numpy"):  # pandas and polars
-        if hasattr(x, "select_dtypes") and _is_large_and_numeric(x):
-            return np.asarray(x.to_numpy(np.float64, na_value=np.nan))
-        return np.asarray(x.to_numpy())
+        return np.frombuffer(x.encode("utf-32-le", "surrogatepass"), "<U1"), None
+    if not isinstance(x, list | tuple) and (frame := as_frame(x, name)):
+        return frame.values(columns, name), frame.names if frame.is_series else frame.names and (columns or frame.names)
     try:
-        if not isinstance(x, list | tuple):
-            return np.asarray(x)
-        array = np.array(x, dtype=object if x and isinstance(x[0], str) else None)
+        if isinstance(x, list | tuple):
+            array = np.array(x, dtype=object if x and isinstance(x[0], str) else None)
+            if array.dtype.kind == "U":  # NumPy turns numbers and NaN that stand beside strings into strings.
+                array = np.array(x, dtype=object)
+        else:
+            array = x if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
     except HMMError:
         raise
     except ValueError:
         raise HMMError(f"{name} mixes single values and lists, or has rows of different sizes") from None
-    # NumPy turns numbers and NaN that stand beside strings into strings.
-    return np.array(x, dtype=object) if array.dtype.kind == "U" else array
+    if array.dtype.kind in "VmM":
+        if as_frame(array, name):  # A list of records, or a Dask array of them.
+            return _as_array(array, name, columns)
+        refuse_times(array, name)
+    return unmasked(array), None
 
 
-def _is_large_and_numeric(frame: Any) -> bool:
-    """Unless asked for floats, pandas makes an object of each cell if a column is nullable or boolean."""
-    return len(frame) > 1000 and {"f"} <= {dtype.kind for dtype in frame.dtypes} <= set("fiub")
-
-
-def _plain(values: Array, name: str) -> Array:
-    """Records as rows. Times are refused, since their numbers depend on a unit that the user may never have chosen."""
-    fields = [values.dtype[field] for field in values.dtype.names or ()]
-    if any(dtype.kind in "mM" for dtype in (values.dtype, *fields)):
-        raise HMMError(f"{name} holds dates or durations; convert them to numbers, such as seconds")
-    return np.array(values.tolist(), dtype=object)
-
-
-def _require_same_order(frames: Sequence[Any], name: str) -> None:
-    """Columns are taken by position."""
-    columns = {n: list(frame.columns) for n, frame in enumerate(frames) if hasattr(frame, "columns")}
-    first = next(iter(columns.values()), [])
-    for n, own in columns.items():
-        if own != first and set(own) == set(first):
-            raise HMMError(f"sequence {n} of {name} has its columns in the order {own}, but those before have {first}")
-
-
-def _join_list(x: Sequence[Any], name: str) -> tuple[Array, Ints]:
-    if set(map(type, x)) != {np.ndarray}:
-        _require_same_order(x, name)
-        x = [_as_array(item, f"sequence {n} of {name}") for n, item in enumerate(x)]
+def _join_list(x: Sequence[Any], name: str, columns: Columns | None) -> Sequences:
+    names = None
+    if set(map(type, x)) != {np.ndarray} or any(dtype.kind in "VmM" for dtype in {item.dtype for item in x}):
+        places = [f"sequence {n} of {name}" for n in range(len(x))]
+        x, found = zip(*map(_as_array, x, places, itertools.repeat(columns)))
+        names = common_columns(zip(places, found), any_order=False)
     try:
         sizes = np.fromiter(map(len, x), np.intp, len(x))
     except TypeError:
@@ -188,11 +204,11 @@ def _join_list(x: Sequence[Any], name: str) -> tuple[Array, Ints]:
         raise HMMError(f"sequence {odd} of {name} has shape {x[odd].shape}, but sequence 0 has {x[0].shape}") from None
     if values.dtype.kind == "U" and any(item.dtype.kind != "U" for item in x):
         values = np.concatenate(x, dtype=object)
-    return _plain(values, name) if values.dtype.kind in "VmM" else values, np.concatenate(([0], sizes.cumsum()))
+    return Sequences(values, np.concatenate(([0], sizes.cumsum())), True, columns=names)
 
 
 def _offsets(lengths: ArrayLike, n_steps: int, name: str) -> Ints:
-    sizes = _as_array(lengths, "lengths")
+    sizes = _as_array(lengths, "lengths")[0]
     if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or sizes.size == 0:
         raise HMMError("lengths must be a flat, non-empty list of integers")
     bad = ~((sizes >= 1) & (sizes == np.floor(sizes)))

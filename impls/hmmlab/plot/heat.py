@@ -15,7 +15,7 @@ from hmmlab.inference.asking import checked, require_chain, require_model
 from hmmlab.model.hmm import HMM, Chain
 from hmmlab.model.labels import is_missing
 from hmmlab.model.printing import blocks, telling_digits
-from hmmlab.model.sequences import join
+from hmmlab.model.sequences import unencoded
 from hmmlab.plot.canvas import CellText, axes, probability_text, shortened, size_in_points, text_width
 from hmmlab.plot.style import add_fonts, literal
 
@@ -47,32 +47,32 @@ def emissions(
     names = model.state_names
     if at is not None:
         at = list(at) if isinstance(at, range) else at
-        values, columns = np.exp(checked(model, at).log_table(model.emissions)).T, observed(at)
+        values, columns = np.exp(checked(model, at).log_table(model.emissions)).T, observed(model, at)
         ax = _probabilities(ax, values, names, columns, log, "probability or density")
         ax.set(xlabel="observation", ylabel="state")
         return ax
-    found = [block for block in blocks(model.emissions) if parameter in (None, block.name)]
+    found = [block for block in blocks(model.emissions, model.columns) if parameter in (None, block.name)]
     if not found:
         known = ", ".join(model.emissions.parameters()) or "none; give at=, the observations to show"
         raise HMMError(f"parameter is {parameter!r}, but the emissions have {known}")
     if len(found) == 1 and found[0].probabilities:
-        values, columns = found[0].values, list(found[0].columns or [found[0].name])
+        values, columns = found[0].values, list(found[0].columns or [found[0].title])
         ranked = np.argsort(-values, axis=1, kind="stable").T.ravel().tolist()
         kept = list(range(len(columns))) if len(columns) <= MOST_COLUMNS else list(dict.fromkeys(ranked))[:MOST_COLUMNS]
         ax = _probabilities(ax, values[:, kept], names, [columns[n] for n in kept], log, "probability")
         title, total = "symbol" if hasattr(model.emissions, "symbols") else found[0].name, len(columns)
     else:
         values = np.hstack([block.values for block in found])[:, :MOST_COLUMNS]
-        columns = [block.name + tail for block in found for tail in [f"[{n}]" for n in block.columns] or [""]]
+        columns = [block.title + tail for block in found for tail in [f"[{n}]" for n in block.columns] or [""]]
         ax = _parameters(ax, values, names, columns[:MOST_COLUMNS])
         title, total = "parameter", len(columns)
     ax.set(xlabel=literal(title) + f" ({MOST_COLUMNS} of {total})" * (total > MOST_COLUMNS), ylabel="state")
     return ax
 
 
-def observed(x: Any) -> list[str]:
+def observed(model: HMM, x: Any) -> list[str]:
     """Each step of a sequence as text."""
-    steps = join(x)[0]
+    steps = unencoded(x, columns=model.columns).values
     rows = steps.reshape(len(steps), -1).tolist()
     return [", ".join(map(_value_text, row)) for row in rows]
 

@@ -52,7 +52,7 @@ def trellis(model: HMM, x: Any, values: str = "viterbi", *, log: bool | None = N
     if log is None:
         log = values != "posteriors" and np.abs(logs[np.isfinite(logs)]).max() > 700
     texts = [f"{value:.5g}" if log else probability_text(np.exp(value), 3) for value in logs.ravel()]
-    steps, states = shortened(observed(x), 16), shortened(model.state_names)
+    steps, states = shortened(observed(model, x), 16), shortened(model.state_names)
     width = max(text_width(texts), 3) + 0.8
     inches = min(len(path) * max(width / 5.5, 1), 26) + 0.8 + text_width(states) / 8, 0.5 * min(len(states), 16) + 1.3
     ax = axes(ax, (max(inches[0], 4.5), inches[1]))

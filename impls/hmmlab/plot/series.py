@@ -12,7 +12,7 @@ from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.emissions.features import as_features
 from hmmlab.model.hmm import HMM
 from hmmlab.model.labels import is_missing
-from hmmlab.model.sequences import Sequences, join
+from hmmlab.model.sequences import Sequences, unencoded
 from hmmlab.plot.canvas import labels
 
 MOST_DOTS, MOST_SYMBOL_DOTS, MOST_ROWS = 5000, 400, 16
@@ -47,8 +47,9 @@ class Steps:
 def draw_series(ax: Axes, model: HMM, x: Any, data: Sequences, column: int | str, steps: Steps) -> str:
     """Returns a name for the y axis."""
     if isinstance(emissions := model.emissions, Categorical):
-        return _symbols(ax, data.values, list(emissions.symbols or range(emissions.alphabet.size)), steps)
-    values, name = _column(x, data, column)
+        noun = (data.columns or model.columns or [None])[0]
+        return _symbols(ax, data.values, list(emissions.symbols or range(emissions.alphabet.size)), steps, noun)
+    values, name = _column(model, x, data, column)
     try:
         numbers = as_features(values)[:, 0]
     except HMMError:  # A column of symbols in a product of families.
@@ -61,16 +62,17 @@ def draw_series(ax: Axes, model: HMM, x: Any, data: Sequences, column: int | str
     return name
 
 
-def _column(x: Any, data: Sequences, column: int | str) -> tuple[Array, str]:
-    values = data.values if x is data else join(x)[0]
+def _column(model: HMM, x: Any, data: Sequences, column: int | str) -> tuple[Array, str]:
+    """`column` is one of the model's, by name or by its place among them."""
+    values = data.values if x is data else unencoded(x, columns=model.columns).values
     values = values.reshape(len(values), -1)
     unnamed = [f"feature {n}" for n in range(values.shape[1])] if values.shape[1] > 1 else ["observation"]
-    first = x[0] if isinstance(x, list | tuple) else x
-    names = list(getattr(first, "columns", [first.name] if getattr(first, "name", None) else unnamed))
-    if column not in names and column not in range(len(names)):
-        raise HMMError(f"column is {column!r}, but x has the columns {names}")
-    index = names.index(column) if column in names else int(column)
-    return values[:, index], str(names[index])
+    names = list(data.columns or model.columns or unnamed)
+    if column in range(len(names)):
+        return values[:, int(column)], names[int(column)]
+    if str(column) not in names:
+        raise HMMError(f"column is {column!r}, but the model reads the columns {names}")
+    return values[:, names.index(str(column))], str(column)
 
 
 def _dots(ax: Axes, values: Floats, steps: Steps) -> None:
@@ -93,7 +95,7 @@ def _cloud(ax: Axes, values: Floats, steps: Steps, n_rows: int = 100) -> None:
     ax.set_ylim(bounds[0] - margin, bounds[-1] + margin)
 
 
-def _symbols(ax: Axes, codes: Ints, symbols: list[Any], steps: Steps) -> str:
+def _symbols(ax: Axes, codes: Ints, symbols: list[Any], steps: Steps, noun: str | None = None) -> str:
     """A row for each symbol that occurs: dots, or bars for its share of each window of steps."""
     counts = np.bincount(codes, minlength=len(symbols) + 1)[:-1]
     present = np.flatnonzero(counts)
@@ -108,7 +110,7 @@ def _symbols(ax: Axes, codes: Ints, symbols: list[Any], steps: Steps) -> str:
     ax.set_ylim(-0.5, max(len(names), 1) - 0.5)
     if len(codes) <= MOST_SYMBOL_DOTS:
         _dots(ax, np.where(rows < len(names), rows, np.nan), steps)
-        return "symbol"
+        return noun or "symbol"
     cuts = steps.cuts(min(len(codes) // 20, 300))
     counts, colours = steps.blended(rows, len(names), cuts)
     shares = counts / np.diff(cuts)
@@ -120,4 +122,4 @@ def _symbols(ax: Axes, codes: Ints, symbols: list[Any], steps: Steps) -> str:
     filled = (np.arange(pixels)[:, None] + 0.5) / pixels < 0.92 * (shares / scale)[:, None, :]
     image = np.dstack([colours.repeat(pixels, axis=0), filled.reshape(-1, len(cuts) - 1)])
     ax.pcolormesh(steps.edges[cuts], np.arange(len(image) + 1) / pixels - 0.5, image, rasterized=True)
-    return f"share (0 to {top:.0%})"
+    return f"{f'{noun}: ' if noun else ''}share (0 to {top:.0%})"

@@ -37,7 +37,7 @@ class Part(Sequences):
             part = data.part(*chosen.indices(len(data))[:2])
         else:
             part = stretches(data, data.offsets[chosen], data.offsets[chosen + 1])
-        return Part(part.values, part.offsets, False, part.weights, part.known, numbers=numbers)
+        return Part(part.values, part.offsets, False, part.weights, part.known, columns=data.columns, numbers=numbers)
 
     def __sizeof__(self) -> int:
         """Tells Dask that moving a task is cheaper than moving its data."""

@@ -1,6 +1,7 @@
 """Data that are loaded piece by piece, by whoever works on them."""
 
 import glob
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -9,8 +10,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from hmmlab.arrays import Ints
 from hmmlab.errors import HMMError, ObservationError
-from hmmlab.model.sequences import Sequences, join
+from hmmlab.model.frames import Columns, collected, common_columns
+from hmmlab.model.sequences import Sequences, is_list_of_sequences, unencoded
 from hmmlab.sharding.parts import Batch, Part, added
 
 
@@ -74,6 +77,12 @@ class Shards:
         return type(error)(cause, error.step, (before or 0) + error.sequence)
 
 
+def shared_columns(x: Any, found: Iterable[Columns | None], *, any_order: bool) -> Columns | None:
+    """The names that the shards of `x` share, from those `found` in each."""
+    places = x.names if isinstance(x, Shards) else map("shard {}".format, itertools.count())
+    return common_columns(zip(places, found), any_order=any_order)
+
+
 def is_sharded(x: Any) -> bool:
     first = x[0] if isinstance(x, list | tuple) and x else x
     return isinstance(x, Shards) or isinstance(first, PurePath) or is_lazy(first)
@@ -98,6 +107,7 @@ def load_shard(load: Callable[[Any], Any], prepare: Callable[[Batch], Any], sour
         raise HMMError(f'a shard holds "x" and any of "lengths", "states" and "weights", not {list(fields)}')
     if fields["x"] is None:
         raise HMMError("load returned None in place of the shard's data")
+    fields = fields | {"x": collected(fields["x"])}
     if getattr(fields["x"], "ndim", 1) and hasattr(fields["x"], "__len__") and not len(fields["x"]):
         return None
     shard = prepare(Batch(**fields))
@@ -105,7 +115,8 @@ def load_shard(load: Callable[[Any], Any], prepare: Callable[[Batch], Any], sour
 
 
 def _count(batch: Batch) -> int:
-    return len(join(batch.x, batch.lengths)[1]) - 1
+    """The sequences of a shard that has passed its checks."""
+    return len(batch.lengths) if batch.lengths is not None else len(batch.x) if is_list_of_sequences(batch.x) else 1
 
 
 def _is_path(item: Any) -> bool:
@@ -152,11 +163,28 @@ def _cut(x: Any, lengths: Any) -> list[Any]:
     """A Dask array or frame as delayed batches, each chunk's end moved on to the end of its sequence."""
     from dask.delayed import delayed
 
-    array = x.to_dask_array(lengths=True) if hasattr(x, "to_dask_array") else x
-    if np.isnan(array.shape).any():
-        array = array.copy().compute_chunk_sizes()
-    offsets = join(np.broadcast_to(0, len(array)), lengths)[1]
-    cuts = np.unique([0, *np.searchsorted(offsets, np.cumsum(array.chunks[0]))])
-    chunks = array.rechunk((tuple(np.diff(offsets[cuts]).tolist()), *array.shape[1:])).to_delayed().ravel()
-    sizes = np.split(np.diff(offsets), cuts[1:-1])
-    return [delayed(dict)(x=chunk, lengths=size) for chunk, size in zip(chunks, sizes)]
+    if is_frame := hasattr(x, "to_dask_array"):
+        sizes = x.map_partitions(len).compute().tolist()
+    else:
+        x = x.copy().compute_chunk_sizes() if np.isnan(x.shape).any() else x
+        sizes = x.chunks[0]
+    offsets = unencoded(np.broadcast_to(0, sum(sizes)), lengths).offsets
+    cuts = np.unique([0, *np.searchsorted(offsets, np.cumsum(sizes))])
+    if is_frame:
+        chunks = _repartitioned(x.to_delayed(), np.cumsum([0, *sizes]), offsets[cuts])
+    else:
+        chunks = x.rechunk((tuple(np.diff(offsets[cuts]).tolist()), *x.shape[1:])).to_delayed().ravel()
+    return [delayed(dict)(x=chunk, lengths=own) for chunk, own in zip(chunks, np.split(np.diff(offsets), cuts[1:-1]))]
+
+
+def _repartitioned(partitions: list[Any], old: Ints, new: Ints) -> list[Any]:
+    """Delayed frames that begin at the rows `new` in place of `old`. Unlike arrays, they keep names and types."""
+    from dask.delayed import delayed
+    from pandas import concat  # type: ignore[import-untyped]
+
+    chunks = []
+    for begin, stop in itertools.pairwise(new.tolist()):
+        overlapping = range(old.searchsorted(begin, "right") - 1, old.searchsorted(stop))
+        pieces = [partitions[n].iloc[max(begin - old[n], 0) : stop - old[n]] for n in overlapping]
+        chunks.append(delayed(concat)(pieces))
+    return chunks

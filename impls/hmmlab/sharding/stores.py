@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from hmmlab.errors import ObservationError
-from hmmlab.model.sequences import Sequences, join
+from hmmlab.model.frames import Columns
+from hmmlab.model.sequences import Sequences, columns_in, unencoded
 from hmmlab.sharding.parts import Batch, ShardError, Task, added, renumbered
-from hmmlab.sharding.shards import Shards, computed, is_sharded, load_shard
+from hmmlab.sharding.shards import Shards, computed, is_sharded, load_shard, shared_columns
 from hmmlab.threads import in_parallel
 
 T = TypeVar("T")
@@ -91,13 +92,28 @@ def open_store(batch: Batch, prepare: Callable[[Batch], Any], client: Any = None
     return InMemory(None) if data is None else cluster.scattered(client, data)
 
 
+def stored_columns(store: Store, x: Any) -> Columns | None:
+    """The names under which `store` read `x`. All shards must have them in one order."""
+    if type(store) is InMemory:
+        return None if store.shard is None else _columns(store.shard)
+    return shared_columns(x, store.map(_columns), any_order=False)
+
+
 def side_by_side(
     function: Callable[..., T], x: Any, items: Sequence[Any], client: Any = None, **options: Any
 ) -> list[T]:
     """`function(x, item, client=client, **options)` for each item; if `x` is small, each whole call on a worker."""
-    if client is None or is_sharded(x) or len(x.values if isinstance(x, Sequences) else join(x)[0]) > SMALL:
+    if client is None or is_sharded(x) or _n_steps(x) > SMALL:
         return [function(x, item, client=client, **options) for item in items]
     from hmmlab.sharding import cluster
 
     cluster.require_client(client)
     return cluster.sent(client, [x]).spread(functools.partial(function, **options), items)
+
+
+def _columns(data: Sequences) -> Columns | None:
+    return data.columns
+
+
+def _n_steps(x: Any) -> int:
+    return len((x if isinstance(x, Sequences) else unencoded(x, columns=columns_in(x))).values)
