@@ -164,14 +164,15 @@ def _cut(x: Any, lengths: Any) -> list[Any]:
     from dask.delayed import delayed
 
     if is_frame := hasattr(x, "to_dask_array"):
-        sizes = x.map_partitions(len).compute().tolist()
+        partitions = x.to_delayed()
+        sizes = delayed(list)(list(map(delayed(len), partitions))).compute()
     else:
         x = x.copy().compute_chunk_sizes() if np.isnan(x.shape).any() else x
         sizes = x.chunks[0]
     offsets = unencoded(np.broadcast_to(0, sum(sizes)), lengths).offsets
     cuts = np.unique([0, *np.searchsorted(offsets, np.cumsum(sizes))])
     if is_frame:
-        chunks = _repartitioned(x.to_delayed(), np.cumsum([0, *sizes]), offsets[cuts])
+        chunks = _repartitioned(partitions, np.cumsum([0, *sizes]), offsets[cuts])
     else:
         chunks = x.rechunk((tuple(np.diff(offsets[cuts]).tolist()), *x.shape[1:])).to_delayed().ravel()
     return [delayed(dict)(x=chunk, lengths=own) for chunk, own in zip(chunks, np.split(np.diff(offsets), cuts[1:-1]))]
