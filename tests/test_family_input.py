@@ -151,7 +151,7 @@ def test_rows_in_other_forms():
     assert hl.log_likelihood(model, frame.to_records(index=False)) == score
     assert hl.log_likelihood(model, frame.astype("Float64")) == score
     assert_allclose(hl.Filter(model).update(None), model.start)
-    with pytest.raises(hl.HMMError, match="sequence 1 of x has the columns .* the model has no names"):
+    with pytest.raises(hl.HMMError, match=r"sequence 1 of x has the columns .* the model has no names"):
         hl.log_likelihood(model, [frame, frame[["b", "a", "c"]]])
 
 

@@ -153,6 +153,11 @@ def test_a_model_without_names_takes_frames_by_position_if_they_agree():
         for x in frames, hl.Shards(frames, lambda frame: frame):
             with pytest.raises(hl.HMMError, match=r"1 (of x )?has the columns 'b', 'a'.*columns="):
                 call(PLAIN, x)
+    stream = hl.Filter(PLAIN)
+    stream.extend(frames[0])
+    with pytest.raises(hl.HMMError, match="x has the columns 'b', 'a', but an earlier step has 'a', 'b'"):
+        stream.update({"b": 1.0, "a": 2.0})
+    assert stream.n_steps == len(X)
 
 
 def test_names_given_by_default_are_no_names():
@@ -278,6 +283,13 @@ def test_categories_are_their_labels_and_keep_their_gaps(values):
         arrow({"x": pl.Series(values, dtype=pl.String).to_arrow().dictionary_encode()}),
     ):
         assert_array_equal(hl.posteriors(model, x), hl.posteriors(model, values))
+
+
+def test_integer_categories_beside_numbers_keep_their_gaps():
+    codes = pd.Categorical([1, None], categories=np.array([1, 2], np.int8))
+    for other in np.int8, np.int64, np.float32:
+        frame = pd.DataFrame({"a": codes, "b": np.array([3, 4], other)})
+        assert hl.log_likelihood(NAMED, frame) == hl.log_likelihood(PLAIN, np.array([[1, 3], [np.nan, 4]]))
 
 
 def test_masked_records_are_missing():

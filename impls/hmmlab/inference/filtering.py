@@ -12,7 +12,7 @@ from hmmlab.engines.native.filtering import Walk
 from hmmlab.errors import HMMError, ObservationError
 from hmmlab.inference.asking import checked, require_model
 from hmmlab.model.checks import whole_number
-from hmmlab.model.frames import row_in_order
+from hmmlab.model.frames import Columns, common_columns, labelled_row
 from hmmlab.model.hmm import HMM
 
 
@@ -87,13 +87,15 @@ class Filter:
         require_model(model)
         self.model, self.probabilities, self.log_likelihood, self.n_steps = model, model.start, 0.0, 0
         self._arriving = model.log_ends()[0]
+        self._columns: Columns | None = None
 
     def update(self, observation: Any) -> Floats:
         """Take one step's observation, and return the (K,) filtered probabilities."""
         if observation is None:
             observation = [None] * self.model.emissions.n_features
-        elif not np.isscalar(observation) or isinstance(observation, np.void):
-            observation = row_in_order(observation, self.model.columns)
+        elif not isinstance(observation, float | int | str) and (row := labelled_row(observation)):
+            self.extend(row)
+            return self.probabilities
         if isinstance(observation, list | tuple):  # A row of features, which may mix numbers and symbols.
             observation = np.array(observation, dtype=object)
         self.extend(np.asanyarray(observation)[None])
@@ -105,6 +107,8 @@ class Filter:
             data = checked(self.model, x)
             if len(data) > 1:
                 raise HMMError(f"x holds {len(data)} sequences, but a Filter follows one; for rows pass np.array(x)")
+            if data.columns:
+                common_columns([("an earlier step", self._columns), ("x", data.columns)], any_order=False)
             walk = Walk(self.model, data, self._arriving)
             probabilities = walk.filtered()
         except ObservationError as error:
@@ -112,6 +116,7 @@ class Filter:
         self._arriving, self.probabilities = walk.onwards(), probabilities[-1].copy()
         self.log_likelihood += walk.log_likelihood
         self.n_steps += len(probabilities)
+        self._columns = self._columns or data.columns
         return probabilities
 
     def forecast(self, steps: int = 1) -> Forecast:

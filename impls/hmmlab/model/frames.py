@@ -5,7 +5,8 @@ import reprlib
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,13 @@ EXACT_INTEGERS = 2**53
 """From here on, float64 cannot tell neighbouring integers apart."""
 DEFAULT_PREFIXES = ("", "column_")
 """pandas calls unnamed columns 0, 1, ..., and polars column_0, column_1, ..."""
+SHORT = 2000
+"""Rows up to which converting a whole frame of pandas costs less than picking its columns one by one."""
 MOST_LISTED = 12
 
 
-class Frame(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Frame:
     """A table whose columns are converted only when they are asked for."""
 
     labels: Columns
@@ -65,23 +69,45 @@ class Frame(NamedTuple):
         )
 
 
+def is_frame(x: Any) -> bool:
+    """Whether it looks like a frame or a series; asking Narwhals would import it."""
+    return type(x) is Frame or hasattr(type(x), "columns") or hasattr(type(x), "to_numpy")
+
+
 def as_frame(x: Any, name: str) -> Frame | None:
     """None if `x` is neither a frame, a series nor a record array."""
+    if type(x) is Frame:
+        return x
     if isinstance(x, np.ndarray):
         if not (fields := x.dtype.names) or x.ndim != 1:
             return None
         return _frame(fields, ("f",), lambda positions: [unmasked(x[fields[n]]) for n in positions], name)
-    if not (hasattr(type(x), "columns") or hasattr(type(x), "to_numpy")):
+    return (_short_pandas(x, name) or _through_narwhals(x, name)) if is_frame(x) else None
+
+
+def _short_pandas(x: Any, name: str) -> Frame | None:
+    """A short frame of floats, or series of numbers, in one conversion: lists of thousands of them are common."""
+    pandas = sys.modules.get("pandas")
+    if not pandas or type(x) not in (pandas.DataFrame, pandas.Series) or len(x) > SHORT:
         return None
+    with np.errstate(invalid="ignore"):  # pandas may cast the gaps of categories to integers, which are not used.
+        values = x.to_numpy()
+    if values.dtype.kind not in ("fiub" if values.ndim == 1 else "f") or _beyond_floats(values):
+        return None
+    if values.ndim == 1:
+        return _series(x.name, lambda: values)
+    return _frame(x.columns.tolist(), DEFAULT_PREFIXES, lambda positions: [values[:, n] for n in positions], name)
+
+
+def _through_narwhals(x: Any, name: str) -> Frame | None:
     import narwhals as nw
 
     try:
-        table = nw.from_native(_chunked(x), allow_series=True, pass_through=True)
+        table = nw.from_native(_for_narwhals(x), allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError:
         raise _repeated(getattr(x, "column_names", x.columns), name) from None
     if isinstance(table, nw.Series):
-        named = table.name not in (None, "", 0) and table.dtype != nw.Array
-        return Frame((str(table.name),), named, lambda _: [_column(table)], is_series=True)
+        return _series(None if table.dtype == nw.Array else table.name, lambda: _column(table))
     if not isinstance(table, nw.DataFrame | nw.LazyFrame):
         return None
     keys = table.collect_schema().names() if isinstance(table, nw.LazyFrame) else table.columns
@@ -96,30 +122,28 @@ def as_frame(x: Any, name: str) -> Frame | None:
 
 def collected(x: Any) -> Any:
     """`x`, or its rows if it is a lazy frame."""
-    return x.collect() if hasattr(type(x), "collect") and hasattr(type(x), "columns") else x
+    return x.collect() if hasattr(type(x), "collect") and is_frame(x) else x
 
 
-def row_in_order(row: Any, columns: Columns | None) -> Any:
-    """One step's values as a list, by name, if it is a dict, a named tuple, a record or a row of pandas; else `row`."""
-    cells: Iterable[tuple[Any, Any]]
-    if isinstance(row, np.void) and row.dtype.names:
-        return row_in_order(np.array([row]), columns)
-    if isinstance(row, tuple) and hasattr(row, "_fields"):
-        cells = zip(row._fields, row)
-    elif isinstance(row, Mapping) or (getattr(row, "ndim", 0) == 1 and hasattr(row, "items")):
-        cells = row.items()
-    elif frame := as_frame(row, "observation"):
-        values = frame.values(columns, "observation")
-        if not frame.is_series and len(values) != 1:
-            raise HMMError(f"observation has {len(values)} rows, but update takes one; extend takes several")
-        return values.ravel()
-    else:
-        return row
-    pairs = list(cells)
-    frame = _frame([key for key, _ in pairs], (), lambda _: [], "observation")
-    # A slice of a pandas column is labelled by row numbers or dates, which name no column.
-    frame = frame._replace(named=any(isinstance(key, str) for key, _ in pairs))
-    return [pairs[n][1] for n in (range(len(pairs)) if columns is None else frame._find(columns, "observation"))]
+def labelled_row(row: Any) -> Frame | None:
+    """One step as a frame, if it is a dict, a named tuple, a record, a row of pandas or a frame of one row."""
+    name = "observation"
+    if isinstance(row, tuple) and hasattr(row, "_asdict"):
+        row = row._asdict()
+    if isinstance(row, Mapping) or (getattr(row, "ndim", 0) == 1 and hasattr(row, "items")):
+        keys, cells = [key for key, _ in row.items()], [cell for _, cell in row.items()]
+        frame = _frame(
+            keys, DEFAULT_PREFIXES, lambda positions: [np.array([cells[n]], object) for n in positions], name
+        )
+        # A slice of a pandas column is labelled by row numbers or dates, which name no column.
+        frame.named &= any(isinstance(key, str) for key in keys)
+        return frame
+    table = as_frame(np.array([row]) if isinstance(row, np.void) else row, name)
+    if table is None or table.is_series:
+        return None
+    if table.labels and (count := len(table.read([0])[0])) != 1:
+        raise HMMError(f"{name} has {count} rows, but update takes one; extend takes several")
+    return table
 
 
 def common_columns(found: Iterable[tuple[str, Columns | None]], *, any_order: bool) -> Columns | None:
@@ -173,13 +197,20 @@ def _frame(
     return Frame(labels, not by_default, read)
 
 
+def _series(key: Any, read: Callable[[], Array]) -> Frame:
+    label = "" if key is None else str(key)
+    return Frame((label,), label not in ("", "0", "column_0"), lambda _: [read()], is_series=True)
+
+
 def _repeated(keys: Iterable[Any], name: str) -> HMMError:
     ((label, count),) = Counter(map(str, keys)).most_common(1)
     return HMMError(f"{name} has {count} columns called {reprlib.repr(label)}; rename them, or pass a plain array")
 
 
-def _chunked(x: Any) -> Any:
-    """Narwhals takes Arrow's tables and chunked arrays, but not their single chunks."""
+def _for_narwhals(x: Any) -> Any:
+    """Narwhals takes neither Dask's frames nor the single chunks of Arrow's tables and arrays."""
+    if hasattr(type(x), "to_dask_array"):
+        return x.compute()
     if arrow := sys.modules.get("pyarrow"):
         if isinstance(x, arrow.RecordBatch):
             return arrow.table(x)
@@ -212,4 +243,4 @@ def _side_by_side(arrays: list[Array]) -> Array:
 
 
 def _beyond_floats(values: Array) -> bool:
-    return bool(((values >= EXACT_INTEGERS) | (values <= -EXACT_INTEGERS)).any())
+    return bool((np.abs(values, dtype=np.float64) >= EXACT_INTEGERS).any())

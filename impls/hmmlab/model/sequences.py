@@ -1,5 +1,6 @@
 """Observed data: any number of sequences as one array plus offsets."""
 
+import contextlib
 import functools
 import itertools
 import reprlib
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.errors import HMMError, ObservationError
 from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.frames import Columns, as_frame, common_columns, listed, refuse_times, unmasked
+from hmmlab.model.frames import Columns, as_frame, common_columns, is_frame, listed, refuse_times, unmasked
 
 
 @dataclass(slots=True, eq=False)
@@ -165,32 +166,40 @@ def _as_array(x: Any, name: str, columns: Columns | None = None) -> tuple[Array,
     """One sequence, and the names under which it was read."""
     if isinstance(x, str):
         return np.frombuffer(x.encode("utf-32-le", "surrogatepass"), "<U1"), None
-    if not isinstance(x, list | tuple) and (frame := as_frame(x, name)):
-        return frame.values(columns, name), frame.names if frame.is_series else frame.names and (columns or frame.names)
     try:
         if isinstance(x, list | tuple):
             array = np.array(x, dtype=object if x and isinstance(x[0], str) else None)
-            if array.dtype.kind == "U":  # NumPy turns numbers and NaN that stand beside strings into strings.
-                array = np.array(x, dtype=object)
-        else:
-            array = x if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
+            if array.dtype.kind not in "UVmM":
+                return array, None
+            # NumPy turns numbers and NaN that stand beside strings into strings.
+            x = np.array(x, dtype=object) if array.dtype.kind == "U" else array
+        elif not (isinstance(x, np.ma.MaskedArray) or is_frame(x)):
+            x = np.asarray(x)
     except HMMError:
         raise
     except ValueError:
         raise HMMError(f"{name} mixes single values and lists, or has rows of different sizes") from None
-    if array.dtype.kind in "VmM":
-        if as_frame(array, name):  # A list of records, or a Dask array of them.
-            return _as_array(array, name, columns)
+    if frame := as_frame(x, name):
+        # A series stands for the model's one column, but keeps its own name for pictures.
+        return frame.values(columns, name), frame.names if frame.is_series else frame.names and (columns or frame.names)
+    array = np.asanyarray(x)
+    if array.dtype.kind in "mM":
         refuse_times(array, name)
     return unmasked(array), None
 
 
 def _join_list(x: Sequence[Any], name: str, columns: Columns | None) -> Sequences:
-    names = None
-    if set(map(type, x)) != {np.ndarray} or any(dtype.kind in "VmM" for dtype in {item.dtype for item in x}):
-        places = [f"sequence {n} of {name}" for n in range(len(x))]
-        x, found = zip(*map(_as_array, x, places, itertools.repeat(columns)))
-        names = common_columns(zip(places, found), any_order=False)
+    if set(map(type, x)) == {np.ndarray} and x[0].dtype.kind not in "VmM":
+        with contextlib.suppress(TypeError, HMMError):  # Records or dates among them are dealt with below.
+            if (data := _end_to_end(x, name)).values.dtype.kind != "m":
+                return data
+    places = [f"sequence {n} of {name}" for n in range(len(x))]
+    arrays, names = zip(*map(_as_array, x, places, itertools.repeat(columns)))
+    shared = common_columns(zip(places, names), any_order=False) if any(names) else None
+    return _end_to_end(arrays, name, shared)
+
+
+def _end_to_end(x: Sequence[Array], name: str, columns: Columns | None = None) -> Sequences:
     try:
         sizes = np.fromiter(map(len, x), np.intp, len(x))
     except TypeError:
@@ -204,7 +213,7 @@ def _join_list(x: Sequence[Any], name: str, columns: Columns | None) -> Sequence
         raise HMMError(f"sequence {odd} of {name} has shape {x[odd].shape}, but sequence 0 has {x[0].shape}") from None
     if values.dtype.kind == "U" and any(item.dtype.kind != "U" for item in x):
         values = np.concatenate(x, dtype=object)
-    return Sequences(values, np.concatenate(([0], sizes.cumsum())), True, columns=names)
+    return Sequences(values, np.concatenate(([0], sizes.cumsum())), True, columns=columns)
 
 
 def _offsets(lengths: ArrayLike, n_steps: int, name: str) -> Ints:
