@@ -43,6 +43,8 @@ FRAMES = {
     "lazy polars": pl.LazyFrame,
     "Arrow": arrow,
     "Arrow batch": lambda columns: arrow(columns).to_batches()[0],
+    "polars structs": lambda columns: pl.DataFrame(columns).to_struct(),
+    "Arrow structs": lambda columns: arrow(columns).to_struct_array(),
     "records": records,
 }
 every_frame = pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)

@@ -106,6 +106,9 @@ def _through_narwhals(x: Any, name: str) -> Frame | None:
         table = nw.from_native(_for_narwhals(x), allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError:
         raise _repeated(getattr(x, "column_names", x.columns), name) from None
+    if isinstance(table, nw.Series) and isinstance(table.dtype, nw.Struct):
+        fields = [field.name for field in table.dtype.fields]
+        return _frame(fields, (), lambda positions: [_column(table.struct.field(fields[n])) for n in positions], name)
     if isinstance(table, nw.Series):
         return _series(None if table.dtype == nw.Array else table.name, lambda: _column(table))
     if not isinstance(table, nw.DataFrame | nw.LazyFrame):

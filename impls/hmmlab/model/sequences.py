@@ -118,8 +118,9 @@ def as_sequences(
 
 def _legend(message: str, columns: Columns | None) -> str:
     """Families know columns by number alone."""
-    numbered = columns and len(columns) > 1 and ("column" in message or "has shape" in message)
-    return f" (the columns, counted from 0, are {listed(columns)})" if columns and numbered else ""
+    if columns and len(columns) > 1 and ("column" in message or "has shape" in message):
+        return f" (the columns, counted from 0, are {listed(columns)})"
+    return ""
 
 
 def unencoded(x: Any, lengths: ArrayLike | None = None, name: str = "x", columns: Columns | None = None) -> Sequences:
