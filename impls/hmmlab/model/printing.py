@@ -40,11 +40,8 @@ class Block(NamedTuple):
 
 def blocks(emissions: "Emissions", columns: Columns | None = None) -> Iterator[Block]:
     """`columns` names the features."""
-    parts, names, remaining = (
-        getattr(emissions, "parts", [emissions]),
-        iter(emissions.parameters()),
-        iter(columns or ()),
-    )
+    parts = getattr(emissions, "parts", [emissions])
+    names, remaining = iter(emissions.parameters()), iter(columns or ())
     for part in parts:
         features = list(itertools.islice(remaining, part.n_features))
         subject = features[0] if len(features) == 1 < len(parts) else ""

@@ -141,9 +141,11 @@ def columns_in(x: Any) -> Columns | None:
     """The names that a fit to `x` gives its model. Several frames may have them in any order."""
     if isinstance(x, Sequences):
         return x.columns
-    items = {f"sequence {n} of x": item for n, item in enumerate(x)} if is_list_of_sequences(x) else {"x": x}
-    frames = ((place, as_frame(item, place)) for place, item in items.items())
-    return common_columns(((place, frame.names) for place, frame in frames if frame), any_order=True)
+    if not is_list_of_sequences(x):
+        return frame.names if (frame := as_frame(x, "x")) else None
+    others = ((n, item) for n, item in enumerate(x) if type(item) is not np.ndarray or item.dtype.names)
+    frames = ((place := f"sequence {n} of x", as_frame(item, place)) for n, item in others)
+    return common_columns(((where, frame.names) for where, frame in frames if frame), any_order=True)
 
 
 @functools.lru_cache(1024)
