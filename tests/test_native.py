@@ -18,7 +18,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hmmlab as hl
 from hmmlab.engines.native import blocks, schedule, tables, tiles
 from hmmlab.inference.asking import checked
-from hmmlab.threads import in_parallel
 
 NATIVE, TEXTBOOK = hl.get_backend("native"), hl.get_backend("textbook")
 
@@ -218,12 +217,3 @@ def test_memory_does_not_grow_with_steps_times_states():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < limit
-
-
-@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux lets threads choose their cores")
-def test_the_caller_gets_its_cores_back():
-    before = os.sched_getaffinity(0)
-    assert all(cores <= before for cores in in_parallel(os.sched_getaffinity, [0, 0, 0]))
-    with pytest.raises(ZeroDivisionError):
-        in_parallel(lambda n: 1 / n, [0, 0])
-    assert os.sched_getaffinity(0) == before

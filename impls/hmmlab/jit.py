@@ -26,11 +26,6 @@ def kernel(function: F) -> F:
     return _on_first_use(function, _PLAIN)
 
 
-def brief_kernel(function: F) -> F:
-    """Like `kernel`, but keeps the GIL: winning it back from another thread would take longer than the work."""
-    return _on_first_use(function, _PLAIN, nogil=False)
-
-
 def summing_kernel(function: F) -> F:
     """Like `kernel`, and sums may be reordered so that they vectorise. Infinities and NaN still work."""
     return _on_first_use(function, _SUMMING)
@@ -58,25 +53,25 @@ def intrinsic(typer: Callable[..., Any]) -> Any:
     return numba.extending.intrinsic(prefer_literal=True)(typer)
 
 
-def _on_first_use(function: F, fastmath: set[str], nogil: bool = True) -> F:
+def _on_first_use(function: F, fastmath: set[str]) -> F:
     compiled = None
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal compiled
         if compiled is None:
-            compiled = _compile(function, fastmath, nogil)
+            compiled = _compile(function, fastmath)
         return compiled(*arguments)
 
     return cast(F, call)
 
 
-def _compile(function: Callable[..., Any], fastmath: set[str], nogil: bool = True) -> Any:
+def _compile(function: Callable[..., Any], fastmath: set[str]) -> Any:
     # Numba names cache files and symbols after the function. Closures over other constants need names of
     # their own, and so does a kernel whose helpers, in files that Numba does not watch, have changed.
     constants = "".join(f"_{cell.cell_contents}" for cell in function.__closure__ or ())
     function.__qualname__ = f"{function.__name__}{constants}_{_checksum(Path(inspect.getfile(function)).parent)}"
-    dispatcher = numba.njit(nogil=nogil, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, _nrt=False)(
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, _nrt=False)(
         function
     )
     with contextlib.suppress(RuntimeError):  # No writable cache folder: compile in every process.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hmmlab.arrays import Floats
+from hmmlab.buffers import aligned
 from hmmlab.engines.native.blocks import Block
 from hmmlab.engines.native.maxplus import BestPass
 from hmmlab.engines.native.scaled import FADED, ScaledPass
@@ -70,7 +71,7 @@ class Count(Score):
             symbols = np.zeros(passed.tiles.symbols.shape[-2:])
             posteriors, emitted = passed.smooth(end, NO_ROWS, counts, symbols), symbols[:, :count]
         else:
-            weights = np.empty((count, len(data.values))).T  # Families of numbers sum along time, state by state.
+            weights = aligned(count, len(data.values)).T  # Families of numbers sum along time, state by state.
             posteriors = passed.smooth(end, weights, counts, NO_ROWS)
             if (by_step := data.step_weights()) is not None:
                 weights *= by_step[:, None]

@@ -19,6 +19,7 @@ from hmmlab.arrays import (
     StridedIndices,
     Vector,
 )
+from hmmlab.buffers import aligned
 from hmmlab.engines.native.blocks import Block
 from hmmlab.engines.native.simd import (
     LANES,
@@ -37,7 +38,7 @@ from hmmlab.engines.native.simd import (
     store,
 )
 from hmmlab.engines.native.tables import AHEAD, LOGS, row_of, shift_over, tabulate
-from hmmlab.engines.native.tiles import IN_REGISTERS, Tiles, aligned, pairs, tile_width
+from hmmlab.engines.native.tiles import IN_REGISTERS, Tiles, pairs, tile_width
 from hmmlab.jit import helper, trusted_kernel
 from hmmlab.model.hmm import HMM
 
@@ -56,7 +57,7 @@ class BestPass:
         table, index, shifts = tabulate(model.emissions, block.data, tiles, LOGS)
         offsets, self.block, self.ends, self.count = block.offsets, block, ends, len(model.start)
         self.delta, self.scores = aligned(len(block.data.values) + 1, tiles.columns), np.empty(len(offsets) - 1)
-        self.possible = forward(
+        self.possible = tiles.interruptible(forward, len(self.delta))(
             block.reverse, tiles.edges, tiles.weights, ends, table, index, offsets, self.delta, shifts, self.scores
         )
 

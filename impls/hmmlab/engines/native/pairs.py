@@ -1,5 +1,7 @@
 """Pairwise posteriors: P(state t+1 = j | x), shared among the states i in proportion to alpha[t, i] A[i, j]."""
 
+import functools
+
 import numpy as np
 
 from hmmlab.arrays import Floats, Indices, Matrix, OutCube, OutMatrix
@@ -8,12 +10,17 @@ from hmmlab.engines.native.variables import log_variables
 from hmmlab.jit import kernel
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
+from hmmlab.threads import interruptibly
+
+LONG_PAIRS = 2**24
+"""From this many results the kernel takes so long that Ctrl-C must not wait for it."""
 
 
 def pairs_from(model: HMM, data: Sequences, posteriors: Floats) -> Floats:
     count, log_alpha = model.n_states, log_variables(model, data, levelled=True)
     pairs, work = np.empty((len(posteriors) - len(data), count, count)), np.empty((2, count))
-    _share(log_alpha, posteriors, model.transitions, model.logs()[1], data.offsets, work, pairs)
+    share = _share if pairs.size < LONG_PAIRS else functools.partial(interruptibly, _share)
+    share(log_alpha, posteriors, model.transitions, model.logs()[1], data.offsets, work, pairs)
     return pairs
 
 

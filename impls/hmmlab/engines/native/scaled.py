@@ -25,6 +25,7 @@ from hmmlab.arrays import (
     StridedIndices,
     Vector,
 )
+from hmmlab.buffers import aligned
 from hmmlab.engines.native.blocks import LOCKSTEP, Block
 from hmmlab.engines.native.lockstep import Rows, group_of, looked_up, pair_at
 from hmmlab.engines.native.moves import count_moves
@@ -47,7 +48,7 @@ from hmmlab.engines.native.simd import (
     sum_product,
 )
 from hmmlab.engines.native.tables import AHEAD, PROBABILITIES, row_of, shift_over, tabulate
-from hmmlab.engines.native.tiles import IN_REGISTERS, NO_INDICES, NO_VALUES, Tiles, aligned, pairs, tile_width
+from hmmlab.engines.native.tiles import IN_REGISTERS, NO_INDICES, NO_VALUES, Tiles, pairs, tile_width
 from hmmlab.jit import helper, trusted_kernel
 from hmmlab.model.hmm import HMM
 
@@ -71,7 +72,7 @@ class ScaledPass:
         ends = tiles.ends if start is None and end is None and block.plain else block.ends(tiles.ends, start, end)
         table, index, shifts = tabulate(model.emissions, block.data, tiles, PROBABILITIES)
         rows = len(block.data.values) + 1
-        alpha, scales, scores = aligned(rows, tiles.columns), np.empty((rows, 1)), np.empty(len(offsets) - 1)
+        alpha, scales, scores = aligned(rows, tiles.columns), aligned(rows, 1), np.empty(len(offsets) - 1)
         self.block, self.tiles, self.ends, self.index, self.alpha, self.scores = (
             block,
             tiles,
@@ -81,7 +82,7 @@ class ScaledPass:
             scores,
         )
         self.inputs = table, block.reverse, tiles.edges, tiles.weights, ends, index, offsets, order, alpha, scales
-        self.exact = forward(*self.inputs, shifts, scores)
+        self.exact = tiles.interruptible(forward, rows)(*self.inputs, shifts, scores)
 
     @property
     def size(self) -> int:
@@ -105,7 +106,7 @@ class ScaledPass:
         weights, (rows, columns) = self.block.data.weights, self.alpha.shape
         scratch = aligned(2 * rows, columns)
         sums = np.empty(self.tiles.weights.shape[1:]) if len(counts) else counts
-        backward_kernel(*self.variant)(
+        self.tiles.interruptible(backward_kernel(*self.variant), rows)(
             *self.inputs, NO_VALUES if weights is None else weights, scratch, sums, out, counts, symbols
         )
         return scratch

@@ -16,7 +16,7 @@ from hmmlab.engines.native.blocks import Block, block_steps, is_small, plan, str
 from hmmlab.engines.native.jobs import Count, Score
 from hmmlab.errors import ImpossibleSequenceError
 from hmmlab.model.statistics import Statistics
-from hmmlab.threads import get_threads, in_parallel
+from hmmlab.threads import get_threads, in_parallel, stop_if_cancelled
 
 KEPT_VALUES = 2**21
 """How much of its forward pass each half keeps. The rest is computed again from checkpoints on the way back."""
@@ -57,6 +57,7 @@ def _sum(total: Statistics | None, more: Statistics | None) -> Statistics | None
 
 
 def _whole(job: Score, block: Block) -> Result:
+    stop_if_cancelled()
     passed = job.forward(block)
     if not job.goes_back:
         return passed.scores, None
@@ -96,6 +97,7 @@ class _Half:
         """Walk to the middle, and return the logs of what arrives there."""
         start = None
         for n, block in enumerate(self.blocks):
+            stop_if_cancelled()
             passed = self.job.forward(block, start)
             self.scores.append(passed.scores[0])
             if self.job.goes_back:
@@ -107,6 +109,7 @@ class _Half:
     def outwards(self, following: Any) -> Statistics | None:
         total = None
         while self.checkpoints:
+            stop_if_cancelled()
             block, start, passed = self.checkpoints.pop()
             passed = passed or self.job.forward(block, start)
             following, statistics = self.job.back(passed, self.job.end_for(passed, following))

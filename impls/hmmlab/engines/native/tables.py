@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hmmlab.arrays import Floats, Ints, Matrix, OutMatrix, OutVector, StridedIndices, Vector
+from hmmlab.buffers import aligned
 from hmmlab.engines.native.powers import power_of_two, split_exp
 from hmmlab.engines.native.simd import (
     LANES,
@@ -24,7 +25,7 @@ from hmmlab.engines.native.simd import (
     store,
     transposed,
 )
-from hmmlab.engines.native.tiles import NO_INDICES, NO_ROWS, NO_VALUES, Tiles, aligned
+from hmmlab.engines.native.tiles import NO_INDICES, NO_ROWS, NO_VALUES, Tiles
 from hmmlab.errors import HMMError
 from hmmlab.jit import helper, trusted_kernel
 from hmmlab.model.emissions.base import Emissions
@@ -46,7 +47,7 @@ def tabulate(emissions: Emissions, data: Sequences, tiles: Tiles, form: int) -> 
     if logs.shape != (steps, tiles.count):
         raise HMMError(f"{type(emissions).__name__}.log_density returned shape {logs.shape}, not (steps, states)")
     rows, convert = steps // LANES * LANES + LANES, _from_logs(columns if columns < LANES else LANES)
-    table, shifts = aligned(2, rows, columns) if form == WIDE else aligned(rows, columns), np.empty(rows)
+    table, shifts = aligned(2, rows, columns) if form == WIDE else aligned(rows, columns), aligned(rows)
     values, powers = table if form == WIDE else (table, NO_ROWS)
     if not convert(by_column(logs), form, values, powers, shifts, np.empty((tiles.count, LANES))):
         name = type(emissions).__name__

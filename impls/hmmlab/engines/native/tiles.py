@@ -5,24 +5,30 @@ lead into it, so a step costs by the edges that exist. Tile n owns entries `boun
 holds `weights[e] = transitions[sources[e], the tile's columns]`. A lone tile lists every state.
 """
 
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 
 from hmmlab.arrays import Floats, IndexCube, Indices, Ints, Matrix, OutCube, OutIndexCube, OutMatrix, Vector
+from hmmlab.buffers import aligned, aligned_copy
 from hmmlab.engines.native.simd import LANES
-from hmmlab.jit import brief_kernel, helper, kernel
+from hmmlab.jit import helper, kernel
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
+from hmmlab.threads import interruptibly
+
+R = TypeVar("R")
 
 SPARSE = 1 / 10
 """Below this share of edges, narrow tiles skip enough zeros to beat wide ones."""
 IN_REGISTERS = 16
 """Up to this many states, one sequence's state vector never leaves the registers."""
+LONG_WORK = 2**29
+"""Steps times the size of the tiles from which a kernel takes so long, 0.1 s or so, that Ctrl-C must not wait."""
 NO_VALUES, NO_ROWS, NO_INDICES = np.empty(0), np.empty((0, 0)), np.empty(0, np.intp)
-
-# glibc keeps freed memory of up to twice the largest block that it has seen freed. Without this it would hand each
-# block's arrays back to the system, and the page faults of the next block would cost more than its arithmetic.
-np.empty(31 * 2**20, np.uint8)
 
 
 class Tiles:
@@ -49,6 +55,10 @@ class Tiles:
         used = fill_tiles(model.start, model.transitions, end, probs, edges, weights, ends, symbols)
         self.weights = weights if 2 * used > n_tiles * columns or self.lone else aligned_copy(weights[:, :used])
 
+    def interruptible(self, function: Callable[..., R], steps: int) -> Callable[..., R]:
+        """A kernel that goes through these tiles `steps` times, in a form that does not hold up Ctrl-C."""
+        return function if steps * self.weights.size < LONG_WORK else functools.partial(interruptibly, function)
+
 
 def symbol_probs(emissions: Emissions) -> Floats:
     return emissions.probs if type(emissions) is Categorical else NO_ROWS
@@ -64,28 +74,6 @@ def tile_width(model: HMM, lockstep: bool = False) -> int:
     if lockstep and LANES == 4:
         return 8
     return 16 if count <= 16 else min((32, 40, 24), key=lambda width: -(-count // width) * (width + 1))
-
-
-def aligned(*shape: int) -> Floats:
-    """An empty array; if large, on a cache-line boundary, since loads that straddle lines cost double."""
-    array = np.empty(shape)
-    if array.size < 4096:
-        return array
-    size, array = array.size, NO_VALUES
-    spare = np.empty(size + 8)
-    skip = _to_boundary(spare)
-    return spare[skip : skip + size].reshape(shape)
-
-
-def aligned_copy(array: Floats) -> Floats:
-    copy = aligned(*array.shape)
-    copy[...] = array
-    return copy
-
-
-@brief_kernel
-def _to_boundary(array: Vector) -> int:
-    return int(-np.intp(array.ctypes.data) % 64 // 8)
 
 
 @kernel

@@ -9,6 +9,7 @@ from hmmlab.engines.native.blocks import Block, block_steps, stretches
 from hmmlab.engines.native.wide import WidePass
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
+from hmmlab.threads import stop_if_cancelled
 
 
 def log_variables(model: HMM, data: Sequences, reverse: bool = False, levelled: bool = False) -> Floats:
@@ -17,6 +18,7 @@ def log_variables(model: HMM, data: Sequences, reverse: bool = False, levelled: 
     for blocks in runs(model, data, reverse):
         start, level = None, 0.0
         for block in blocks:
+            stop_if_cancelled()
             passed, rows = WidePass(model, block, start, None), slice(len(block.data.values))
             logs = passed.log_arriving(rows)
             if not reverse:

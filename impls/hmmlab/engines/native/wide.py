@@ -26,6 +26,7 @@ from hmmlab.arrays import (
     StridedIndices,
     Vector,
 )
+from hmmlab.buffers import aligned
 from hmmlab.engines.native.blocks import Block
 from hmmlab.engines.native.powers import LOG_2, exponent, power_of_two, split_exp
 from hmmlab.engines.native.rows import normalise_rows, normaliser, tally
@@ -45,7 +46,7 @@ from hmmlab.engines.native.simd import (
     store,
 )
 from hmmlab.engines.native.tables import WIDE, row_of, tabulate
-from hmmlab.engines.native.tiles import NO_VALUES, Tiles, add_untiled, aligned
+from hmmlab.engines.native.tiles import NO_VALUES, Tiles, add_untiled
 from hmmlab.jit import helper, kernel, trusted_kernel
 from hmmlab.model.hmm import HMM
 
@@ -70,7 +71,7 @@ class WidePass:
             *(block.reverse, tiles.edges, tiles.weights, self.ends, self.table, self.index),
             *(block.offsets, np.empty((2, tiles.columns)), self.arriving),
         )
-        _forward(tiles.width)(*self.inputs, shifts, self.aside, self.scores)
+        tiles.interruptible(_forward(tiles.width), rows)(*self.inputs, shifts, self.aside, self.scores)
 
     @property
     def possible(self) -> bool:
@@ -104,7 +105,7 @@ class WidePass:
             aligned(*self.arriving.shape[1:]),
             np.zeros((tiles.columns + tiles.weights.shape[1], tiles.width)),
         )
-        _backward(tiles.width)(
+        tiles.interruptible(_backward(tiles.width), len(posterior))(
             *self.inputs, NO_VALUES if weights is None else weights, posterior, sums, out, counts, symbols
         )
         return posterior
