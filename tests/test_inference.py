@@ -43,6 +43,30 @@ def test_n_best_ranks_all_paths(problem, n):
     assert_allclose(list(found.values()), [scores[path] for path in found], rtol=1e-12, atol=1e-12)
 
 
+@pytest.mark.parametrize("tied", [False, True])
+def test_n_best_gives_each_of_thousands_of_paths_once(tied):
+    rng = np.random.default_rng(0)
+    rows = np.full((7, 3), 1 / 3) if tied else rng.dirichlet(np.ones(3), 7)
+    model, x = hl.HMM(rows[0], rows[1:4], hl.Categorical(rows[4:])), rng.integers(3, size=7)
+    paths, logs = np.array(list(itertools.product(range(3), repeat=7))), np.log(rows)
+    scores = logs[0, paths[:, 0]] + logs[1 + paths[:, :-1], paths[:, 1:]].sum(1) + logs[4 + paths, x].sum(1)
+    found = hl.n_best(model, x, 10**9)
+    places = [path.states @ 3 ** np.arange(7)[::-1] for path in found]
+    assert sorted(places) == list(range(3**7))
+    assert_allclose([path.log_prob for path in found], scores[places], rtol=1e-12)
+    assert_allclose(scores[places], np.sort(scores)[::-1], rtol=1e-12)
+
+
+def test_n_best_needs_little_more_memory_than_its_paths():
+    x = hl.sample(M, 1000, seed=0).observations
+    hl.n_best(M, x, 2)
+    tracemalloc.start()
+    paths = hl.n_best(M, x, 1000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.2 * sum(path.states.nbytes for path in paths)
+
+
 def test_n_best_on_a_long_sequence_and_on_several():
     x = hl.sample(M, 30_000, seed=0).observations
     paths = hl.n_best(M, x, 5)

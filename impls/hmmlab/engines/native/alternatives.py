@@ -21,32 +21,54 @@ def best_paths(model: HMM, data: Sequences, count: int) -> Iterator[tuple[Ints, 
 
     Each path, read from its end, leaves an earlier one at some step and is optimal from there to the start.
     What that costs can be read off Viterbi's scores, so a further path takes T K operations (Nilsson and
-    Goldberger, 2001).
+    Goldberger, 2001). Only the best unused deviation from each path found so far waits in the queue.
     """
     passed = Decode(model, data).forward(Block(data))
     if passed.scores[0] == -np.inf:
         raise ImpossibleSequenceError
     n_steps, into = len(data.values), _log_into(model)
-    delta = passed.delta[:n_steps, : model.n_states]
-    paths: list[Ints] = []
-    # Minus the score, the path that is left, the step at which, and the state that is taken instead.
-    waiting = [(-float(passed.scores[0]), -1, n_steps, -1)]
-    while waiting and len(paths) < count:
-        cost, parent, step, state = heapq.heappop(waiting)
-        path = paths[parent].copy() if paths else np.full(n_steps + 1, model.n_states)
-        path[step] = state if paths else model.n_states
+    # Each path, with state K after its end; its score; and the number of its first steps at which it may be left.
+    found: list[tuple[Ints, float, int]] = []
+    # Minus the score, the number of the path that is left, and the deviation.
+    waiting: list[tuple[float, int, tuple[float, int, int]]] = []
+
+    def offer(number: int, used: tuple[float, int, int]) -> None:
+        path, score, free_steps = found[number]
+        deviation = _next_deviation(passed.delta, into, path, free_steps, *used)
+        if deviation[0] < np.inf:
+            heapq.heappush(waiting, (deviation[0] - score, number, deviation))
+
+    path, score, step = np.full(n_steps + 1, model.n_states), float(passed.scores[0]), n_steps
+    while True:
         if step:
             passed.trace(into[path[step]], path[:step], np.array((0, step)))
-        paths.append(path)
-        yield path[:-1], -cost
-        scores, steps = delta[:step] + into[path[1 : step + 1]], np.arange(step)
-        losses = scores[steps, path[:step], None] - scores
-        losses[steps, path[:step]] = np.inf
-        wanted = min(count - len(paths), losses.size)
-        for place in np.argpartition(losses, wanted - 1, axis=None)[:wanted].tolist() if wanted else ():
-            if (loss := float(losses.flat[place])) < np.inf:
-                step, state = divmod(int(place), model.n_states)
-                heapq.heappush(waiting, (cost + loss, len(paths) - 1, step, state))
+        found.append((path, score, step))
+        yield path[:-1], score
+        if len(found) == count:
+            return
+        offer(len(found) - 1, (-np.inf, 0, 0))
+        if not waiting:
+            return
+        cost, parent, deviation = heapq.heappop(waiting)
+        offer(parent, deviation)
+        path, score, step = found[parent][0].copy(), -cost, deviation[1]
+        path[step] = deviation[2]
+
+
+@kernel
+def _next_deviation(
+    delta: Matrix, into: Matrix, path: Indices, n_steps: int, used_loss: float, used_step: int, used_state: int
+) -> tuple[float, int, int]:
+    """The next (loss of score, step, other state) by which to leave `path`, in sorted order. Loss is inf if none."""
+    best = np.inf, 0, 0
+    for t in range(n_steps):
+        own, following = path[t], path[t + 1]
+        kept = delta[t, own] + into[following, own]
+        for i in range(into.shape[1]):
+            loss = kept - (delta[t, i] + into[following, i])
+            if loss < best[0] and i != own and (loss, t, i) > (used_loss, used_step, used_state):
+                best = loss, t, i
+    return best
 
 
 def drawn_paths(model: HMM, data: Sequences, count: int, rng: np.random.Generator) -> Ints:
