@@ -1,12 +1,16 @@
 """The `hmmlab` command. Each subcommand is a module here with `configure(parser)` and `run(arguments) -> int`."""
 
 import argparse
+import contextlib
+import errno
 import importlib
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from hmmlab.display import printable
@@ -29,29 +33,80 @@ class _Parser(argparse.ArgumentParser):
         self.exit(BAD_INPUT, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP, by its number. Drafts are removed and checkpoints saved as on Ctrl-C."""
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    # Python has None for a closed stream, and `print` would drop results in silence and send notes among them.
+    sys.stdout = sys.stdout or open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w", errors="backslashreplace")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are files in the making, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"{printable(str(message))}\n"  # Without our source line.
+    try:
+        with _unwinding_on_signals():
+            return _run(list(sys.argv[1:] if argv is None else argv))
+    finally:
+        _flush_or_drop_output()
+
+
+def _run(words: list[str]) -> int:
     try:
         arguments = _parser(words).parse_args(words or ["--help"])
         status = int(arguments.run(arguments))
         sys.stdout.flush()
         return status
-    except BrokenPipeError:  # As after `| head`. Python would flush once more on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # As after `| head`.
         return PIPE_CLOSED
+    except _Terminated:
+        raise
     except KeyboardInterrupt:
         status, message = INTERRUPTED, "interrupted"
     except MemoryError:
         status, message = BAD_INPUT, "there is not enough memory for this input"
     except OSError as error:
         status, message = BAD_INPUT, f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        if error.errno == errno.EBADF and not error.filename and sys.__stdout__ is None:
+            message = "standard output is closed"
     except HMMError as error:
         status, message = BAD_INPUT, str(error)
-    print(printable(f"{' '.join(['hmmlab', *words[:1]])}: {message}"), file=sys.stderr)
+    with contextlib.suppress(OSError):
+        print(printable(f"{' '.join(['hmmlab', *words[:1]])}: {message}"), file=sys.stderr)
     return status
+
+
+@contextlib.contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """A signal that would end the process still does, but after the block has cleaned up. `nohup` is respected."""
+
+    def unwind(number: int, _: object) -> None:
+        if not isinstance(sys.exception(), _Terminated):  # A repeat must not cut the cleaning short.
+            raise _Terminated(number)
+
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in numbers if in_main_thread and signal.getsignal(number) is signal.SIG_DFL]
+    try:
+        try:
+            for number in fatal:
+                signal.signal(number, unwind)
+            yield
+        finally:
+            for number in fatal:
+                signal.signal(number, signal.SIG_DFL)
+    except _Terminated as terminated:
+        signal.raise_signal(*terminated.args)
+        raise SystemExit(128 + terminated.args[0]) from None  # The first process of a container is immune.
+
+
+def _flush_or_drop_output() -> None:
+    """Python flushes once more on exit, where a failure would print a second message and change the exit status."""
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _parser(words: list[str]) -> argparse.ArgumentParser:
