@@ -80,7 +80,7 @@ def test_workers_do_not_fault_their_scratch_memory_in_again_for_every_block(clie
 
     import resource
 
-    model, x = problem("gaussian")[0], list(np.random.default_rng(0).normal(size=(100, 1000)))
+    model, x = problem("categorical")[0], list(np.random.default_rng(0).choice(list("acgt"), (100, 1000)))
     hl.baum_welch(model, x, client=client, max_iter=1)
     before = faults()
     hl.baum_welch(model, x, client=client, max_iter=10, tol=None)

@@ -1,23 +1,21 @@
 """Shards that stay on Dask workers. Dask schedules the tasks, and runs again those of a worker that dies."""
 
 import contextlib
-import ctypes
 import itertools
-import logging
 import math
-import os
-import platform
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from hmmlab.errors import HMMError
+from hmmlab.fingerprint import FINGERPRINT
 from hmmlab.model.sequences import Sequences
 from hmmlab.sharding.parts import Part, ShardError, Task, added
+from hmmlab.sharding.scheduler import other_code, require_same_code, watched, worker_threads
 from hmmlab.sharding.shards import Shards, is_lazy, load_shard
 from hmmlab.sharding.stores import Store
 from hmmlab.threads import one_thread
@@ -44,6 +42,7 @@ class Cluster(Store):
         self.client, self.names, self.place, self.locate = client, names, place, locate
         self.homes = [""] * len(names)
         self.futures: list[Future] = [None] * len(names)
+        self.checked: set[str] = set()
 
     def map(self, function: Callable[..., T], *per_shard: Sequence[Any]) -> list[T]:
         return self._fetched(lambda: self._submitted(function, *per_shard))
@@ -53,7 +52,7 @@ class Cluster(Store):
             futures = self._submitted(function, [argument] * len(self.names))
             while len(futures) > FAN_IN:
                 groups = [futures[first : first + FAN_IN] for first in range(0, len(futures), FAN_IN)]
-                futures = self.client.map(added, groups, pure=False)
+                futures = self.client.map(hmmlab_join, [added] * len(groups), groups, code=FINGERPRINT, pure=False)
             return futures
 
         total: T = added(self._fetched(submit))
@@ -61,18 +60,18 @@ class Cluster(Store):
 
     def pooled(self, function: Callable[..., T], per_shard: Sequence[Any], join: Callable[[list[T]], Any]) -> Store:
         def place(_: list[int], worker: str) -> list[Future]:
-            return [self.client.submit(join, self._submitted(function, per_shard), **_at(worker))]
+            return [self.client.submit(hmmlab_join, join, self._submitted(function, per_shard), **_at(worker))]
 
         return Cluster(self.client, ["a sample of x"], place)
 
     def spread(self, function: Callable[[Any, Any], T], items: Sequence[Any], threads: bool = True) -> list[T]:
         # One task for each thread: a task for each item would cost the scheduler more than most items cost a worker.
-        count = min(len(items), sum(_workers(self.client).values()))
+        count = min(len(items), sum(worker_threads(self.client).values()))
         tasks = [Task(_each, 0, self.names[0], (function, items[first::count])) for first in range(count)]
 
         def submit() -> list[Future]:
             # Left alone, Dask would queue them all at the one worker that has the shard.
-            (shard,), homes = self._shards(), dealt([""] * count, _workers(self.client))
+            (shard,), homes = self._shards(), dealt([""] * count, worker_threads(self.client))
             return [self.client.submit(hmmlab_task, task, shard, **_at(home)) for home, task in zip(homes, tasks)]
 
         shares = self._fetched(submit)
@@ -80,8 +79,11 @@ class Cluster(Store):
 
     def _shards(self) -> list[Future]:
         """Place the shards that have no worker yet, have lost theirs, or should move to one that has joined."""
-        due = defaultdict(list)
-        for number, home in enumerate(dealt(self.homes, _workers(self.client))):
+        due, workers = defaultdict(list), worker_threads(self.client)
+        if workers.keys() - self.checked:
+            require_same_code(self.client)
+            self.checked.update(workers)
+        for number, home in enumerate(dealt(self.homes, workers)):
             if home != self.homes[number] or self.futures[number].cancelled():
                 due[home].append(number)
         for home, numbers in due.items():
@@ -91,16 +93,26 @@ class Cluster(Store):
 
     def _submitted(self, function: Callable[..., Any], *per_shard: Sequence[Any]) -> list[Future]:
         tasks = Task.each(function, self.names, per_shard)
-        return list(self.client.map(hmmlab_task, tasks, self._shards(), pure=False))
+        return list(self.client.map(hmmlab_task, tasks, self._shards(), code=FINGERPRINT, pure=False))
 
     def _fetched(self, submit: Callable[[], list[Future]], retries: int = RETRIES) -> list[Any]:
         try:
-            return list(self.client.gather(submit()))
+            with watched(self.client):
+                return list(self.client.gather(submit()))
         except ShardError as error:
             raise self.locate(*error.args) from None
-        except CancelledError:  # Dask loads a lost file again, but cancels the work on data that it cannot remake.
-            if not retries or self.client.status != "running":
+        except CancelledError as error:  # Dask loads a lost file again, but cancels work on data it cannot remake.
+            if self.client.status != "running":
                 raise
+            if not retries:
+                raise HMMError(
+                    "the cluster keeps losing the data: see why its workers die, and in place of futures "
+                    "that were scattered or cancelled pass the data themselves, or hl.Shards"
+                ) from error
+        except Exception:
+            if self.client.status == "running":
+                require_same_code(self.client)  # A worker that joined with other code can fail in any way.
+            raise
         return self._fetched(submit, retries - 1)
 
 
@@ -116,7 +128,7 @@ def require_client(client: Any) -> None:
 
 def scattered(client: Any, data: Sequences) -> Cluster:
     """`data` cut between sequences into about equal shards, one for each thread of the cluster."""
-    count, middles = sum(_workers(client).values()), (data.offsets[:-1] + data.offsets[1:]) / 2
+    count, middles = sum(worker_threads(client).values()), (data.offsets[:-1] + data.offsets[1:]) / 2
     cuts = np.unique(np.searchsorted(middles, np.linspace(0, data.offsets[-1], count + 1))).tolist()
     parts = [Part.of(data, slice(*ends)) for ends in itertools.pairwise(cuts)]
     return sent(client, parts)
@@ -166,41 +178,34 @@ def dealt(homes: list[str], workers: dict[str, int]) -> list[str]:
     return homes
 
 
-def hmmlab_task(task: Task, shard: Any) -> Any:
-    _keep_scratch_memory()
-    with one_thread():  # The worker's other threads have tasks of their own.
+def hmmlab_task(task: Task, shard: Any, *, code: str) -> Any:
+    with _as_task(code):
         return task.run(shard)
 
 
-def hmmlab_load(task: Task, source: Any) -> Any:
+def hmmlab_load(task: Task, source: Any, *, code: str) -> Any:
     """Dask reports, and estimates durations, by a function's name."""
-    return hmmlab_task(task, source)
+    return hmmlab_task(task, source, code=code)
+
+
+def hmmlab_join(join: Callable[[list[Any]], T], results: list[Any], *, code: str) -> T:
+    with _as_task(code):
+        return join(results)
+
+
+@contextlib.contextmanager
+def _as_task(code: str) -> Iterator[None]:
+    """`code` is the client's fingerprint. Every task checks it, since a worker may join at any time."""
+    if code != FINGERPRINT:
+        raise other_code("a worker")
+    with one_thread():  # The worker's other threads have tasks of their own.
+        yield
 
 
 def _each(shard: Any, function: Callable[[Any, Any], T], items: Sequence[Any]) -> list[T]:
     return [function(shard, item) for item in items]
 
 
-@cache
-def _keep_scratch_memory() -> None:
-    """Dask starts workers with glibc set to hand every freed block back, so that each new one is faulted in again.
-
-    That makes an update four times as slow. Unless the user chose the setting, take the limits glibc itself grows to.
-    """
-    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
-        mallopt(mmap_threshold, 2**25)
-        mallopt(trim_threshold, 2**26)
-
-
-def _workers(client: Any) -> dict[str, int]:
-    """Each worker's address and number of threads."""
-    while not (workers := client.nthreads()):
-        logging.getLogger("hmmlab").warning("waiting for a worker to join %s", client.scheduler.address)
-        client.submit(int, pure=False).result()  # An adaptive cluster starts none until there is a task.
-    return dict(workers)
-
-
 def _at(worker: str) -> dict[str, Any]:
     """Keywords that send a task to `worker`, or to any other if that one is lost or busy."""
-    return {"workers": [worker], "allow_other_workers": True, "pure": False}
+    return {"workers": [worker], "allow_other_workers": True, "pure": False, "code": FINGERPRINT}
