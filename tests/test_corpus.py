@@ -1,5 +1,6 @@
 """`hmmlab tag`, and the files that it reads."""
 
+import csv
 import gzip
 import json
 from pathlib import Path
@@ -32,7 +33,13 @@ def conllu(tag="{tag}"):
 
 
 TABS = laid_out("{word}\t{tag}")
+PLUS = "# global.columns = {}\n"
 FILES = {
+    "plus.conllup": laid_out("{n}\t{tag}\t{word}\t*", PLUS.format("ID UPOS FORM PARSEME:MWE")).encode(),
+    "own-column.txt": laid_out("{n}\t{word}\t{tag}", PLUS.format("ID FORM MY:TAG")).encode(),
+    "slashes.txt": "".join(" ".join(map("/".join, pairs)) + "\n" for pairs in PAIRS).encode(),
+    "underscores.txt": "".join("\t" + " ".join(map("_".join, pairs)) + "\n\n" for pairs in PAIRS).encode(),
+    "a-pair-a-line.txt": laid_out("{word}/{tag}").encode(),
     "plain.tsv": TABS.encode(),
     "treebank.conllu": conllu().encode(),
     "windows.conllu": conllu().replace("\n", "\r\n").encode("utf-8-sig"),
@@ -89,6 +96,8 @@ def test_apply_adds_tags_and_keeps_the_rest(tag, given, expected):
         (TABS.encode("cp1252"), "line 1: the text is not UTF-8"),
         ("".join(f"N\tword{n}\n" for n in range(40)).encode(), "give --word-column"),
         (b"\n", "is empty"),
+        (b"a/N b/V c/N\nd/N e f/V\n", "line 2: 'e' is not of the form word/TAG"),
+        (conllu().replace("3\tn't", "x\tn't").encode(), "is not CoNLL-U"),
     ],
 )
 def test_bad_files_get_one_line_and_no_output(tag, content, cause):
@@ -109,3 +118,26 @@ def test_columns_can_be_chosen(tag):
 def test_input_is_never_overwritten(tag, words):
     assert tag(*words, "--out", "clean.tsv")[0] == 2
     assert Path("clean.tsv").read_text(encoding="utf-8") == TABS
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.txt"])
+def test_a_word_is_no_formula_in_a_table_and_reads_back_as_it_was(tag, name):
+    Path(name).write_text("sentence,word\n1,=2+2\n1,-1\n" if name == "in.csv" else "=2+2 -1 a,=b\n")
+    assert tag("apply", "tagger.json", name, "--out", "out.csv")[0] == 0
+    cells = {cell for row in csv.reader(Path("out.csv").read_text().splitlines()) for cell in row}
+    assert ({"'=2+2", "-1"} <= cells, any(cell.startswith("=") for cell in cells)) == (True, False)
+    assert json.loads(tag("apply", "tagger.json", "out.csv", "--json")[1])["words"][0][:2] == ["=2+2", "-1"]
+
+
+def test_apply_fills_a_column_of_conllu_plus(tag):
+    Path("in.txt").write_text(laid_out("{n}\t{word}\t_\tx", PLUS.format("ID FORM UPOS MY:NOTE")), encoding="utf-8")
+    expected = laid_out("{n}\t{word}\t{tag}\tx", PLUS.format("ID FORM UPOS MY:NOTE"))
+    assert tag("apply", "tagger.json", "in.txt")[1] == expected + "\n"
+
+
+def test_each_action_says_what_it_read(tag):
+    Path("x.conllu").write_bytes(FILES["treebank.conllu"])
+    for words in (("train", "--out", "other.json"), ("apply", "tagger.json"), ("evaluate", "tagger.json")):
+        line = tag(*words, "x.conllu")[2]
+        assert line.startswith("x.conllu: 6 words in 2 sentences, read as CoNLL-U, words from column 'form'")
+        assert (line.count("\n"), "left out 2 of its tokens" in line) == (1, True)

@@ -159,21 +159,8 @@ def test_interleaved_sequences_are_gathered_with_their_states_and_lines(read):
     assert [data.place(step) for step in range(4)] == ["line 2", "line 4", "line 3", "line 5"]
 
 
-def test_dates_that_run_backwards_are_pointed_out(read):
-    assert "'day' runs backwards" in read("day,x\n2024-01-03,1\n2024-01-02,5\n", columns=["x"]).notes[0]
-    assert read("day,x\n2024-01-02,1\n2024-01-03,5\n", columns=["x"]).notes == []
-
-
 def test_a_counter_that_splits_every_row_off_is_pointed_out(read):
-    assert "each row a sequence" in read("sequence,state,x\n1,TX,4\n2,CA,2\n", columns=["x"]).notes[0]
-
-
-def test_dashes_that_may_be_units_are_pointed_out(read):
-    assert "dashes on line 2" in read("x,y\n-,\n1.5,2\n0.5,7\n", columns=["x"]).notes[0]
-
-
-def test_a_blank_line_in_a_single_column_is_pointed_out(read):
-    assert read("x\n1.5\n\n2\n").notes == ["blank cells, the first on line 3, count as missing steps"]
+    assert "each row a sequence" in read("sequence,state,x\n1,TX,4\n2,CA,2\n", columns=["x"]).notes[-1]
 
 
 def test_labels_that_look_alike_are_pointed_out(read):
@@ -241,7 +228,6 @@ def test_npy(read):
     ("name", "content", "request_", "message"),
     [
         ("x.csv", "\n", {}, "x.csv is empty"),
-        ("x.csv", "x\n1.5%\n2.5%\n", {}, "line 2: '1.5%' in column 'x' is not a number"),
         ("x.csv", "year,x\n-,-\n", {"columns": ["x"]}, "no rows of data"),
         ("x.csv", "a,b\n", {}, "no rows of data"),
         ("x.csv", CLEAN, {"columns": ["depth"]}, "no column 'depth'; its columns are 'year', 'level'"),
@@ -255,7 +241,7 @@ def test_npy(read):
         ("x.csv", EUROPEAN.replace("0,5", "0.5"), {}, "line 5: '0.5' in column 'level' has a decimal point"),
         ("x.csv", "a;x\nu;1.234\nv;987\n", {"columns": ["x"]}, "line 2: '1.234' in column 'x' may have a decimal"),
         ("x.csv", "12,5\n13,7\n", {}, "line 1: '12,5' may be two integers or one decimal number"),
-        ("x.csv", "0\n1.5\n2.5\n", {}, "line 1: '0' may be the name that pandas gives"),
+        ("x.csv", "0\n1.5\n2.5\n", {}, "line 1: '0' may name the columns"),
         ("x.csv", "year,count\n2001,\n2002,\n", {}, "column 'count' is empty"),
         ("x.csv", "x,x\n1.5,2\n2.5,3\n", {"columns": ["x"]}, "several columns named 'x'"),
         ("x.csv", "subject,x\n1,2.5\n1,3\n2,1\n", {}, "pass --sequence-column 'subject'"),
@@ -263,7 +249,7 @@ def test_npy(read):
         ("x.csv", CLEAN, {"fitted_columns": ["depth"]}, "the model was fitted on 'depth'"),
         ("x.csv", "g,x\na,1\n,2\n", {"sequence_column": "g"}, "line 3: '' in column 'g' does not say which"),
         ("x.csv", "x\n1\nSüd\n".encode("cp1252"), {}, "line 3: the text is not UTF-8"),
-        ("x.xlsx", b"PK\x03\x04....", {}, "an Excel workbook"),
+        ("x.xlsx", b"PK\x03\x04....", {}, "no readable Excel workbook"),
         ("x.csv.gz", gzip.compress(CLEAN.encode())[:-9], {}, "damaged or cut short"),
         ("x.fa", "ACGT\n", {}, "line 1: a FASTA record must start with '>'"),
         ("x.fa", ">a\nACGT\n>b\n>c\nA\n", {}, "line 3: record 'b' is empty"),

@@ -2,19 +2,17 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_guess
+from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_reading, with_names
 from hmmlab.cli.fit import add_model_options, fitted
 from hmmlab.cli.options import add_timeout_option, at_least
 from hmmlab.cli.output import add_json_option, check_outputs, print_json
 from hmmlab.display import printable
-from hmmlab.formats.data import Data
 from hmmlab.formats.rows import read_rows, write_rows
 from hmmlab.inference.asking import checked
 from hmmlab.referee import demo
@@ -104,10 +102,16 @@ def _subject(arguments: argparse.Namespace) -> Subject:
     (model, source), about = load_model(first), {"model": first, "start": "that model"}
     if second is None:
         x = _sampled(model, arguments.seed)
-        return Subject(model, model, checked(model, x), about | {"data": f"sampled with seed {arguments.seed}"})
+        return Subject(
+            model,
+            model,
+            checked(model, x),
+            about | {"data": f"sampled with seed {arguments.seed}"},
+            model.columns or (),
+        )
     data = read_data(second, arguments, model, source)
-    subject = Subject(model, model, data.checked(model), about | {"data": data.name}, _column_names(data))
-    report_guess(data)
+    subject = Subject(model, model, data.checked(model), about | {"data": data.name}, data.names_of_columns)
+    report_reading(data)
     return subject
 
 
@@ -120,10 +124,6 @@ def _sampled(model: hl.HMM, seed: int) -> list[Any]:
     return sequences
 
 
-def _column_names(data: Data) -> Sequence[str]:
-    return data.columns if data.table and data.table.header else ()
-
-
 def _built_in(updates: int) -> Subject:
     returns, dates = demo.daily_returns()
     model = hl.baum_welch(demo.START, returns, max_iter=updates, tol=None).model
@@ -133,14 +133,14 @@ def _built_in(updates: int) -> Subject:
 
 def _fitted_first(path: str, arguments: argparse.Namespace) -> Subject:
     data, arguments.states = read_data(path, arguments), arguments.states or 2
-    model = fitted(data, arguments).model
+    model = with_names(fitted(data, arguments).model, data)
     # From the optimum itself, EM would have nothing left to show.
     uniform = np.full((model.n_states, model.n_states), 1 / model.n_states)
-    start = hl.HMM(uniform[0], uniform, model.emissions, model.states)
+    start = hl.HMM(uniform[0], uniform, model.emissions, model.states, columns=model.columns)
     about = {
         "data": data.name,
         "model": f"{model.n_states} {model.emissions.family} states, fitted to the data",
         "start": "the fitted emissions, with a uniform start and uniform transitions",
     }
-    report_guess(data)
-    return Subject(model, start, data.checked(model), about, _column_names(data))
+    report_reading(data)
+    return Subject(model, start, data.checked(model), about, data.names_of_columns)

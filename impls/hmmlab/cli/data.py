@@ -5,18 +5,22 @@ import dataclasses
 import sys
 from typing import Any
 
+import numpy as np
+
 from hmmlab.cli.options import at_least
 from hmmlab.display import printable
 from hmmlab.errors import HMMError
 from hmmlab.formats import model_file
-from hmmlab.formats.data import Data, Kind, Request, listing
+from hmmlab.formats.data import Data, Kind, Request, counted, listing
 from hmmlab.formats.reading import FORMATS, read
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
 
-DATA_HELP = "a CSV or TSV table, text, FASTA or .npy, compressed or not; - for standard input"
+DATA_HELP = "a table (CSV, TSV, Excel, Parquet, bedGraph), text, FASTA or .npy, compressed or not; - for standard input"
 MODEL_HELP = "a model saved by hmmlab fit --out or hl.save"
+_REMEMBERED = {"one_sequence": bool, "file_order": bool, "missing": list, "alphabet": str}
+"""The reading options that a model file keeps, with their types."""
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
@@ -30,11 +34,15 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--sequence-column", metavar="NAME", help="rows with the same value here form one sequence")
     add("--one-sequence", action="store_true", help="join the lines of a text, or all rows of a table")
+    add("--file-order", action="store_true", help="take the rows as they stand, whatever their dates")
+    add("--missing", action="append", metavar="TEXT", help="what stands for a missing value, such as -999; repeatable")
     add("--format", choices=FORMATS, help="default: from the file's name and content, and the model")
     add("--words", dest="format", action="store_const", const="words", help="short for --format words")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, 'tab' or 'space' (default: found)")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , (default: found)")
     add("--header-line", type=at_least(0), metavar="N", help="the header's line, or 0 for none (default: found)")
+    add("--sheet", metavar="NAME", help="of an Excel workbook that has several")
+    add("--alphabet", choices=("dna", "protein"), help="of FASTA (default: found)")
     add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8, or UTF-16 as Excel saves it)")
 
 
@@ -47,11 +55,15 @@ def read_data(
         columns=arguments.column or (),
         sequence_column=arguments.sequence_column,
         state_column=getattr(arguments, "state_column", None),
-        fitted_columns=source.get("columns", ()),
+        fitted_columns=(model and model.columns) or source.get("columns", ()),
         fitted_sequence_column=source.get("sequence_column"),
         format=arguments.format,
         fitted_format=source.get("format"),
         one_sequence=arguments.one_sequence or source.get("one_sequence", False),
+        file_order=arguments.file_order or source.get("file_order", False),
+        missing=arguments.missing or source.get("missing"),
+        sheet=arguments.sheet,
+        alphabet=arguments.alphabet or source.get("alphabet"),
         encoding=arguments.encoding,
         delimiter=arguments.delimiter,
         decimal=arguments.decimal,
@@ -74,13 +86,19 @@ def column_kinds(emissions: Emissions) -> list[Kind]:
     return ["numbers"] * emissions.n_features
 
 
+def with_names(model: HMM, data: Data) -> HMM:
+    """The model under the names of the columns that were read, if they have any."""
+    columns = data.names_of_columns or model.columns
+    return HMM(model.start, model.transitions, model.emissions, model.states, model.end, columns)
+
+
 def model_record(model: HMM, data: Data, arguments: argparse.Namespace) -> dict[str, Any]:
     """What a model file holds, with how the data were read."""
     source = {
         "format": data.format,
-        "columns": data.columns,
+        "columns": [] if model.columns else data.columns,  # Numbers, for a file without names.
         "sequence_column": data.sequence_column,
-        "one_sequence": arguments.one_sequence,
+        **{name: getattr(arguments, name) for name in _REMEMBERED},
     }
     head = {"format": model_file.FORMAT, "version": model_file.VERSION}
     return head | {"source": {name: value for name, value in source.items() if value}} | model_file.to_record(model)
@@ -89,27 +107,35 @@ def model_record(model: HMM, data: Data, arguments: argparse.Namespace) -> dict[
 def load_model(model_path: str) -> tuple[HMM, dict[str, Any]]:
     """With the `source` of `model_record`, which is empty for a model saved from Python."""
     model, source = model_file.load_with_source(model_path)
-    types = {"format": str, "columns": list, "sequence_column": str, "one_sequence": bool}
+    types = {"format": str, "columns": list, "sequence_column": str} | _REMEMBERED
     if not (
         isinstance(source, dict)
         and all(type(value) is types.get(name) for name, value in source.items())
-        and all(isinstance(column, str) for column in source.get("columns", ()))
+        and all(isinstance(text, str) for name in ("columns", "missing") for text in source.get(name, ()))
     ):
         raise HMMError(f'{model_path}: "source" is not as hmmlab fit writes it; it may be deleted')
     return model, source
 
 
 def described(data: Data) -> str:
-    """Such as "107 steps of 'count' in 1 sequence"."""
-    what = {"characters": "characters", "words": "words", "fasta": "letters"}.get(data.format, "steps")
-    what += f" of {listing(data.columns)}" if data.table and data.table.header else ""
-    return f"{len(data.values):,} {what} in {len(data.lengths):,} sequence{'s' * (len(data.lengths) > 1)}"
+    """What was read and left out, such as "x.csv: 107 steps of 'count' in 1 sequence; left out column 'year'"."""
+    read = counted(len(data.values), data.unit)
+    if data.table:
+        read += (
+            f" of {listing(data.columns)}"
+            if data.table.headers
+            else f" of column {', '.join(data.columns[:12])} (no header)"
+        )
+    parts = [f"{read} in {counted(len(data.lengths), 'sequence')}"]
+    if (missing := data.missing()).any():
+        first = f", the first on {data.place(np.argwhere(missing)[0, 0])}" if data.table else ""
+        parts.append(counted(int(missing.sum()), "missing value") + first)
+    return printable(f"{data.name}: {'; '.join([*parts, *data.notes])}")
 
 
-def report_guess(data: Data) -> None:
+def report_reading(data: Data) -> None:
     """Call this last, so that an error stays the only line."""
-    for note in data.notes:
-        print(f"{printable(data.name)}: {note}", file=sys.stderr)
+    print(described(data), file=sys.stderr)
 
 
 def _delimiter(text: str) -> str:

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_guess
+from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_reading
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, output, print_json, suffix
 from hmmlab.errors import HMMError
 from hmmlab.formats.data import Data
@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
         print_json({"method": arguments.method, "log_prob": path.log_prob, **data.summary(), **decoded.record()})
     if not path.possible:
         print("These states hold a move of probability 0; --method viterbi gives a possible path", file=sys.stderr)
-    report_guess(data)
+    report_reading(data)
     return 0
 
 

@@ -9,12 +9,20 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, add_data_options, described, load_model, model_record, read_data, report_guess
+from hmmlab.cli.data import (
+    DATA_HELP,
+    add_data_options,
+    described,
+    load_model,
+    model_record,
+    read_data,
+    report_reading,
+    with_names,
+)
 from hmmlab.cli.options import add_scheduler_option, at_least, cluster
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, print_json
-from hmmlab.display import printable
 from hmmlab.errors import HMMError
-from hmmlab.formats.data import Data, shown
+from hmmlab.formats.data import Data
 from hmmlab.formats.model_file import write_json
 from hmmlab.model.emissions.named import family_names
 
@@ -97,6 +105,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise HMMError(f"--{option.replace('_', '-')} does not go with {way}")
 
     outcome = _counted(data, arguments) if way == _COUNTING else _learned(data, arguments, start)
+    outcome.model = with_names(outcome.model, data)
     record = model_record(outcome.model, data, arguments)
     if arguments.out not in (None, "-"):  # Before the picture, so that no long fit is lost to it.
         write_json(record, arguments.out)
@@ -107,9 +116,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json or arguments.out == "-":
         print_json({**outcome.report(), **data.summary(), "model": record} if arguments.json else record)
         sys.stderr.writelines(f"{warning}\n" for warning in (outcome.fit.warnings if outcome.fit else ()))
+        report_reading(data)
     else:
-        print(f"{printable(data.name)}: {described(data)}\n{outcome.text(data.columns)}")
-    report_guess(data)
+        print(f"{described(data)}\n{outcome.text()}")
     return 0
 
 
@@ -126,10 +135,9 @@ class _Outcome:
             report |= {name: getattr(self.fit, name) for name in _REPORTED}
         return report | ({"selection": self.selection.rows} if self.selection else {})
 
-    def text(self, columns: list[str]) -> str:
+    def text(self) -> str:
         summary = self.fit or f"Counted from the known states; log-likelihood {self.log_likelihood:.4f}"
-        key = len(columns) > 1 and "Features: " + ", ".join(f"{n} is {shown(c)}" for n, c in enumerate(columns))
-        return "\n\n".join(str(part) for part in (self.selection, summary, self.model, key) if part)
+        return "\n\n".join(str(part) for part in (self.selection, summary, self.model) if part)
 
 
 def fitted(data: Data, arguments: argparse.Namespace) -> Any:

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from hmmlab.errors import HMMError
 from hmmlab.formats.atomic import replacing
+from hmmlab.formats.reading import standard_input
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -35,7 +36,7 @@ def print_json(record: dict[str, Any]) -> None:
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
     """Before any work: each output can be written, and is neither an input nor another output."""
-    read = [os.stat(sys.stdin.fileno() if path == "-" else path) for path in inputs if path]
+    read = [os.stat(standard_input() if path == "-" else path) for path in inputs if path]
     written: set[Path] = set()
     for name in outputs:
         if name is None or name == "-":

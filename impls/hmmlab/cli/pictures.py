@@ -26,7 +26,7 @@ def draw(
     """A panel for each of the first columns, coloured by `path` (Viterbi's by default), and one for the fit."""
     with data.located():
         path = hl.viterbi(model, data.values, lengths=data.lengths) if path is None else path
-    named = data.columns if data.format != "npy" and not (data.table and data.table.header is None) else []
+    named = data.names_of_columns
     count = min(model.emissions.n_features, MOST_PANELS)
     heights = [3.2] + [2.0] * (count - 1) + [2.2] * (fit is not None)
     times = _times(data)
@@ -51,9 +51,9 @@ def draw(
 def _times(data: Data) -> Array | None:
     """The table's column of times, if it holds rising numbers or ISO dates."""
     table, column = data.table, data.time_column
-    if table is None or column is None or data.rows is not None or not (table.header and table.header[column]):
+    if table is None or column is None or not (table.headers and table.headers[0][column]):
         return None
-    cells = table.cells[column].str.strip_chars()
+    cells = table.cells[column].str.strip_chars()[slice(None) if data.rows is None else data.rows]
     readings = (
         cells.cast(pl.Float64, strict=False),
         cells.str.to_date("%Y-%m-%d", strict=False),

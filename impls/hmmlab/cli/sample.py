@@ -50,7 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
         values=model.emissions.sample(states, rng),
         lengths=np.array([len(path) for path in paths]),
         place=lambda step: f"step {step}",
-        columns=_column_names(source.get("columns", []), model.emissions.n_features),
+        columns=list(model.columns or _column_names(source.get("columns", []), model.emissions.n_features)),
+        sequence_column=source.get("sequence_column"),
     )
     if arguments.out not in (None, "-") or not arguments.json:
         with output(arguments.out) as file:

@@ -3,7 +3,7 @@
 import argparse
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_guess
+from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_reading
 from hmmlab.cli.options import add_scheduler_option, cluster
 from hmmlab.cli.output import add_json_option, add_plot_option, check_outputs, output, print_json
 
@@ -47,5 +47,5 @@ def run(arguments: argparse.Namespace) -> int:
             score_sheet(data, scores).write(file)
     else:
         print(total)
-    report_guess(data)
+    report_reading(data)
     return 0

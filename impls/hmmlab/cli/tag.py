@@ -6,16 +6,18 @@ from collections.abc import Collection
 from dataclasses import asdict
 
 from hmmlab.cli.output import add_json_option, check_outputs, output, print_json
+from hmmlab.display import printable
 from hmmlab.errors import HMMError, ObservationError
-from hmmlab.formats.corpus import CONLLU, Corpus
+from hmmlab.formats.corpus import Corpus
 from hmmlab.formats.corpus_layout import read_corpus
+from hmmlab.formats.spelling import lookalikes
 from hmmlab.tagging.tagger import Tagger
 
 EXAMPLES = """examples:
   hmmlab tag train en_ewt-ud-train.conllu --out tagger.json
   hmmlab tag evaluate tagger.json en_ewt-ud-test.conllu
   echo "You hate green bananas" | hmmlab tag apply tagger.json"""
-TAGGED = "CoNLL-U, or one word a line with its tag and a blank line after each sentence; - for standard input"
+TAGGED = "CoNLL-U, word/TAG, or one word a line with its tag and a blank line after each sentence; - for standard input"
 UNIVERSAL_TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
 
 
@@ -48,15 +50,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    arguments.action(arguments)
+    print(printable(arguments.action(arguments)), file=sys.stderr)  # Each action returns what it read.
     return 0
 
 
-def _train(arguments: argparse.Namespace) -> None:
+def _train(arguments: argparse.Namespace) -> str:
     if arguments.out == "-":
         raise HMMError("--out must name a file")
     check_outputs([arguments.out], arguments.data)
-    sentences = [sentence for path in arguments.data for sentence in _tagged(path, arguments)]
+    sentences, read = _tagged(arguments)
     tagger = Tagger.train(sentences)
     tagger.save(arguments.out)
     words, tags = sum(map(len, sentences)), tagger.tags
@@ -65,55 +67,66 @@ def _train(arguments: argparse.Namespace) -> None:
     else:
         shown = " ".join(tags[:20]) + " ..." * (len(tags) > 20)
         print(f"{len(sentences)} sentences, {words} words, {len(tags)} tags: {shown}")
+    return read
 
 
-def _apply(arguments: argparse.Namespace) -> None:
+def _apply(arguments: argparse.Namespace) -> str:
     check_outputs([arguments.out], [arguments.tagger, arguments.data])
     if arguments.json and arguments.out:
         raise HMMError("--json prints to standard output, so it does not go with --out")
     tagger = Tagger.load(arguments.tagger)
     corpus = read_corpus(arguments.data, arguments.encoding, tags=tagger.tags, form=arguments.format)
-    words, column = _words(corpus, arguments), _column_to_fill(corpus, arguments, tagger.tags)
+    source, column = _word_column(corpus, arguments), _column_to_fill(corpus, arguments, tagger.tags)
+    words = corpus.column(source, "word")
     try:
         tags = tagger.tag_all(words)
     except ObservationError as error:
         line = corpus.sentences[error.sequence][error.step] + 1
-        place = f"sentence {error.sequence + 1}" if corpus.prose else f"line {line}"
+        place = f"sentence {error.sequence + 1}" if corpus.layout in ("text", "word/TAG") else f"line {line}"
         raise HMMError(f"{corpus.name}, {place}: {error.cause}") from None
     if arguments.json:
         print_json({"words": words, "tags": tags})
-        return
-    with output(arguments.out) as file:
-        file.write(corpus.with_tags(tags, column).encode())
+    else:
+        with output(arguments.out) as file:
+            file.write(corpus.with_tags(tags, column, arguments.out or "").encode())
+    return corpus.described(words=source)
 
 
-def _evaluate(arguments: argparse.Namespace) -> None:
+def _evaluate(arguments: argparse.Namespace) -> str:
     tagger = Tagger.load(arguments.tagger)
-    scores = tagger.evaluate(
-        [sentence for path in arguments.data for sentence in _tagged(path, arguments, tagger.tags)]
-    )
+    sentences, read = _tagged(arguments, tagger.tags)
+    scores = tagger.evaluate(sentences)
     if arguments.json:
         print_json(asdict(scores))
     else:
         print(scores)
+    return read
 
 
-def _words(corpus: Corpus, arguments: argparse.Namespace) -> list[list[str]]:
-    return corpus.column(corpus.find(arguments.word_column) if arguments.word_column else corpus.word_column(), "word")
+def _word_column(corpus: Corpus, arguments: argparse.Namespace) -> int:
+    if corpus.layout == "CoNLL-U":
+        return corpus.find(arguments.word_column or "form")
+    return corpus.find(arguments.word_column) if arguments.word_column else corpus.word_column()
 
 
-def _tagged(path: str, arguments: argparse.Namespace, tags: Collection[str] = ()) -> list[list[tuple[str, str]]]:
-    corpus = read_corpus(path, arguments.encoding)
-    column = corpus.find(arguments.tag_column) if arguments.tag_column else corpus.tag_column(tags)
-    if column is None:
-        raise HMMError(f"{corpus.name} has no column with the tagger's tags, such as {min(tags)}; give --tag-column")
-    words, labels = _words(corpus, arguments), corpus.column(column, "tag")
-    if not (arguments.word_column or corpus.header) and _variety(labels) > 2 * _variety(words) + 20:
-        problem = f"column {column + 1} has far more different values than the words have, so it may not hold tags"
-        raise HMMError(f"{corpus.name}: {problem}; give --word-column and --tag-column")
-    if not arguments.tag_column and not corpus.conllu and len(corpus.sample()[0]) > 2 + corpus.numbered:
-        print(f"{corpus.name}: the tags are read from column {column + 1}; --tag-column sets it", file=sys.stderr)
-    return [list(zip(*pair)) for pair in zip(words, labels)]
+def _tagged(arguments: argparse.Namespace, tags: Collection[str] = ()) -> tuple[list[list[tuple[str, str]]], str]:
+    """The sentences of all files, and a line on how they were read."""
+    sentences, reports = [], []
+    for path in arguments.data:
+        corpus = read_corpus(path, arguments.encoding)
+        source = _word_column(corpus, arguments)
+        column = corpus.find(arguments.tag_column) if arguments.tag_column else corpus.tag_column(tags)
+        if column is None:
+            wanted = f"the tagger's tags, such as {min(tags)}" if tags else "universal tags"
+            raise HMMError(f"{corpus.name} has no column with {wanted}; give --tag-column")
+        words, labels = corpus.column(source, "word"), corpus.column(column, "tag")
+        if not (arguments.word_column or corpus.header) and _variety(labels) > 2 * _variety(words) + 20:
+            problem = f"column {column + 1} has far more different values than the words have, so it may not hold tags"
+            raise HMMError(f"{corpus.name}: {problem}; give --word-column and --tag-column")
+        sentences += [list(zip(*pair)) for pair in zip(words, labels)]
+        reports.append(corpus.described(words=source, tags=column))
+    reports += lookalikes(sorted({tag for sentence in sentences for _, tag in sentence}), "among the tags")
+    return sentences, "; ".join(reports)
 
 
 def _variety(sentences: list[list[str]]) -> int:
@@ -121,21 +134,22 @@ def _variety(sentences: list[list[str]]) -> int:
 
 
 def _column_to_fill(corpus: Corpus, arguments: argparse.Namespace, tags: Collection[str]) -> int | None:
-    """CoNLL-U has ten columns and no more. Other files get a new one."""
-    if not corpus.conllu:
+    """CoNLL-U has the columns that it declares, and no more. Other files get a new one."""
+    if corpus.layout != "CoNLL-U":
         if arguments.tag_column:
             raise HMMError(f"{corpus.name} is not CoNLL-U, so its tags go in a new column; leave out --tag-column")
         return None
+    columns = {n: name for n, name in enumerate(corpus.header) if name not in ("id", "form")}
     if arguments.tag_column:
-        if not 1 < (column := corpus.find(arguments.tag_column)) < len(CONLLU):
-            raise HMMError(f"--tag-column must be one of {', '.join(CONLLU[2:])}")
+        if (column := corpus.find(arguments.tag_column)) not in columns:
+            raise HMMError(f"--tag-column must be one of {', '.join(columns.values())}")
         return column
-    if set(tags) <= set(UNIVERSAL_TAGS.split()):
-        return CONLLU.index("upos")
-    found = corpus.tag_column(tags)
-    if found is not None and CONLLU[found] in ("upos", "xpos", "feats", "deprel"):
+    if set(tags) <= set(UNIVERSAL_TAGS.split()) and "upos" in corpus.header:
+        return corpus.find("upos")
+    if (found := corpus.tag_column(tags)) in columns and columns[found] not in ("lemma", "head", "deps", "misc"):
         return found
-    xpos = CONLLU.index("xpos")
-    if all(corpus.cells(corpus.lines[n])[xpos] == "_" for sentence in corpus.sentences for n in sentence):
-        return xpos
+    lines = [line for sentence in corpus.sentences for line in sentence]
+    for n, name in columns.items():
+        if (name == "xpos" or ":" in name) and all(corpus.cells(corpus.lines[line])[n] == "_" for line in lines):
+            return n
     raise HMMError(f"{corpus.name} has no column that is free or holds such tags; give --tag-column to overwrite one")

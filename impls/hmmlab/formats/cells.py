@@ -1,6 +1,7 @@
 """A table's cells as numbers or labels."""
 
-import unicodedata
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,46 +9,46 @@ import polars as pl
 
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.formats.data import shown
-from hmmlab.formats.spelling import NO_NUMBER, as_labels
+from hmmlab.formats.spelling import NO_LABEL, NO_NUMBER, as_labels, lookalikes, type_of
 from hmmlab.formats.table import Table
 from hmmlab.model.checks import Label
 
 _WORDS = {"true": "1", "false": "0"}
-_SPACES = "[ '\u2019]"  # Between thousands.
+_SPACES = " '\u2019"  # Between thousands.
 
 
-def numbers(table: Table, column: int) -> Floats:
-    """With NaN for a missing cell."""
+def numbers(table: Table, column: int, missing: Sequence[str] | None, advice: str) -> Floats:
+    """With NaN for a missing cell. `missing` adds to the usual words."""
     cells = table.cells[column]
-    values = cells.cast(pl.Float64, strict=False)
-    if values.has_nulls() or table.delimiter == ";" or table.decimal == ",":
-        cells = cells.str.strip_chars().str.to_lowercase()
-        present = ~cells.is_in(list(NO_NUMBER))
-        values = _respelled(table, column, cells.set(~present, "nan").replace(_WORDS)).cast(pl.Float64, strict=False)
+    decimal = _decimal_mark(table, column)
+    plain = cells.str.replace_many([",", "."], [".", "?"]) if decimal == "," else cells
+    values = (plain.set(cells == "", "nan") if (cells == "").any() else plain).cast(pl.Float64, strict=False)
+    if values.has_nulls() or missing:
+        cells = cells.str.strip_chars()
+        absent = cells.str.to_lowercase().is_in([*NO_NUMBER, *map(str.lower, missing or ())])
+        cells = _without_unit(table, column, cells.set(absent, "nan")).str.to_lowercase().replace(_WORDS)
+        values = _respelled(table, column, cells, decimal).cast(pl.Float64, strict=False)
+        values = values.set(values.is_in(pl.Series(missing or [""]).cast(float, strict=False).to_list()), np.nan)
     if values.has_nulls():
-        raise table.error(values.is_null().arg_true()[0], column, "is not a number")
+        raise table.error(values.is_null().arg_true()[0], column, f"is not a number{advice}")
+    table.decimal = "," if decimal == "," else table.decimal
     return values.to_numpy()
 
 
-def labels(table: Table, column: int, symbols: Sequence[Label] = ()) -> Array:
-    """With None for a missing cell."""
+def labels(table: Table, column: int, symbols: Sequence[Label], missing: Sequence[str] | None) -> Array:
+    """With None for a missing cell. `missing` replaces the usual words."""
     distinct, codes = factorised(table.cells[column])
-    found = as_labels(distinct, symbols)
-    if not symbols:
-        note_lookalikes(table, column, found)
+    present, where = {cell.strip() for cell in distinct}, f"in column {shown(table.title(column))}"
+    words = NO_LABEL if missing is None else {"", *missing}
+    among_codes = len(present - words) > 0 and all(re.fullmatch("[A-Z]{2}", label) for label in present - words)
+    if missing is None and not symbols and "NA" in present and among_codes:
+        words = NO_LABEL - {"NA"}
+        table.notes.append(f"'NA' {where} is a label like the others, unless you pass --missing NA")
+    elif missing is None and (taken := sorted(present & words - {"", *symbols})):
+        table.notes.append(f"{shown(taken[0])} {where} is missing, unless you pass --missing ''")
+    found = as_labels(distinct, symbols, words)
+    table.notes += [] if symbols else lookalikes(found, where)
     return np.array(found, dtype=object)[codes]
-
-
-def note_lookalikes(table: Table, column: int, names: Sequence[Label | None]) -> None:
-    """Names such as "Dry", "DRY" and "Dry." stay apart, as "The" and "the" must, but may be slips."""
-    seen: dict[str, str] = {}
-    for name in names:
-        if isinstance(name, str) and len(name) > 1:
-            other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-            if other != name:
-                where = f"in column {shown(table.title(column))}"
-                table.notes.append(f"{shown(other)} and {shown(name)} {where} look alike, but count as different")
-                return
 
 
 def factorised(cells: pl.Series) -> tuple[list[str], Ints]:
@@ -56,13 +57,24 @@ def factorised(cells: pl.Series) -> tuple[list[str], Ints]:
     return distinct.to_list(), cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
 
 
-def _respelled(table: Table, column: int, cells: pl.Series) -> pl.Series:
-    """With a decimal point, and nothing between thousands."""
-    if cells.str.contains(r"[^\x00-\x7f]").any():  # Full-width digits, no-break spaces, the typographic minus.
+def _without_unit(table: Table, column: int, cells: pl.Series) -> pl.Series:
+    """A column has one unit or currency, and only 0 may go without it."""
+    sized = cells.str.contains("[1-9]")
+    usual = Counter(map(type_of, cells.filter(sized).head(100))).most_common(1)
+    if not usual or not (unit := usual[0][0].partition(" ")[2]):
+        return cells
+    if (bare := sized & ~cells.str.contains(unit, literal=True)).any():
+        raise table.error(bare.arg_true()[0], column, f"is not a number in {shown(unit)}, as the others are")
+    table.notes.append(f"column {shown(table.title(column))} is in {shown(unit)}")
+    return cells.str.replace(rf"^([-+(\u2212]?){pl.escape_regex(unit)}\s*|\s*{pl.escape_regex(unit)}(\)?)$", "$1$2")
+
+
+def _respelled(table: Table, column: int, cells: pl.Series, decimal: str) -> pl.Series:
+    """With a minus sign for an accountant's brackets, a decimal point, and nothing between thousands."""
+    if cells.str.contains(r"[^\x00-\x7f]|\(").any():  # Full-width digits, no-break spaces, the typographic minus.
         cells = cells.str.replace_all(r"[\u00b2\u00b3\u00b9\u2070-\u209f]", "^").str.normalize("NFKC")
-        cells = cells.str.replace_all("\u2212", "-")
-    decimal = table.decimal or _decimal_mark(table, column, cells)
-    between = f"({_SPACES}|[{'.' if decimal == ',' else ','}])"
+        cells = cells.str.replace_all("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
+    between = f"[{_SPACES}{'.' if decimal == ',' else ','}]"
     grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({between}\d{{3}})+([{decimal}]\d*)?$")
     if grouped.any():
         cells = cells.str.replace_all(between, "").zip_with(grouped, cells)
@@ -70,26 +82,34 @@ def _respelled(table: Table, column: int, cells: pl.Series) -> pl.Series:
         return cells
     if (points := cells.str.contains(".", literal=True)).any():
         raise table.error(points.arg_true()[0], column, "has a decimal point, but other numbers have a decimal comma")
-    table.decimal = ","
     return cells.str.replace(",", ".", literal=True)
 
 
-def _decimal_mark(table: Table, column: int, cells: pl.Series) -> str:
-    marked = {mark: cells.str.contains(rf"^[-+]?[\d.,{_SPACES[1:-1]}]*[{mark}]\d+(e[-+]?\d+)?$") for mark in ".,"}
-    thousands = cells.str.contains(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
-    several = cells.str.contains(r"^[-+]?[1-9]\d{0,2}((\.\d{3}){2,}|(,\d{3}){2,})$")
-    votes = {mark: int((marked[mark] & ~thousands & ~several).sum()) for mark in ".,"}
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
-    if several.any():
-        return "," if (several & marked["."]).any() else "."
-    # All that is left looks like 1,234 or 1.234. Beside a plain 987, that may well be a thousand.
-    beside_hundreds = cells.str.contains(r"^[-+]?\d{3}$").any()
-    european = table.delimiter == ";"
-    for mark, doubtful in ((",", beside_hundreds or not european), (".", beside_hundreds and european)):
-        if marked[mark].any():
-            if doubtful:
-                cause = "may have a decimal mark or a thousands mark; pass --decimal . or --decimal ,"
-                raise table.error(marked[mark].arg_true()[0], column, cause)
-            return mark
-    return "."
+def _decimal_mark(table: Table, column: int) -> str:
+    """The mark that the column's numbers show, or else those of the table. 1,234 and 1.234 show none."""
+    cells = table.cells[column]
+    marked = cells.str.contains(r"[.,]\d")
+    if table.decimal or not marked.any():
+        return table.decimal or "."
+    own = cells.gather(marked.arg_true().head(200)).to_list()
+    if votes := Counter(filter(None, map(_mark_shown, own))):
+        return votes.most_common(1)[0][0]
+    rest = (table.sample(n) for n in range(len(table.cells))[:50] if table.type(n).startswith("number"))
+    if len(marks := {_mark_shown(cell) for sample in rest for cell in sample} - {""}) == 1:
+        return marks.pop()
+    mark, european = "," if "," in own[0] else ".", table.delimiter == ";"
+    whole = cells.str.contains(r"^\D*[1-9]\d*\D*$").any()  # Who writes 70 for 70.000 would write 1.22 for 1.220.
+    padded = whole and (european or any(re.search(r"0\D*$", cell) for cell in own))
+    if ((mark == ",") != european or padded) and type_of(own[0].strip()).startswith("number"):
+        cause = "may have a decimal mark or a thousands mark; pass --decimal . or --decimal ,"
+        raise table.error(marked.arg_true()[0], column, cause)
+    return mark
+
+
+def _mark_shown(cell: str) -> str:
+    """The last mark is the decimal one, unless it comes twice."""
+    digits = re.search(rf"[.,]?\d([\d.,{_SPACES}\xa0\u202f]*\d)?(e[-+]?\d)?", cell.lower())
+    marks = re.findall("[.,]", digits[0]) if digits else []
+    if not digits or not marks or re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits[0]):
+        return ""
+    return str(marks[-1]) if marks.count(marks[-1]) == 1 else {".": ",", ",": "."}[marks[-1]]

@@ -1,86 +1,90 @@
 """Choose a table's columns, and turn them into sequences of observations."""
 
-import itertools
 import re
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Array, Ints
 from hmmlab.errors import HMMError
-from hmmlab.formats import cells
-from hmmlab.formats.data import Data, Kind, Request, listing, shown
-from hmmlab.formats.spelling import DATE, NO_NUMBER, NUMBER, key
-from hmmlab.formats.table import Table, read_table
-from hmmlab.model.checks import Label
+from hmmlab.formats import cells, genome
+from hmmlab.formats.data import Data, Request, listing, shown
+from hmmlab.formats.spelling import key, lookalikes
+from hmmlab.formats.strays import drop_strays
+from hmmlab.formats.table import Table
+from hmmlab.formats.times import Role, in_time_order, time_role
 
-_TIME_COLUMNS = 50
-"""How far to the right a column of times is looked for."""
-_TIME = re.compile(r"years?|yr|date(time)?|timestamp|row(names?)?|unnamed: 0")
-_MAYBE_TIME = re.compile(r"t|time|month|week|day|quarter|period|step|trial|pos(ition)?|frame|index|id")
-_PACKED_DATE = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d|1\d{9}(\d{3})?")
-"""Such as 20200131, or seconds or milliseconds since 1970."""
-_GROUP = re.compile(r"(.*[_ .])?id|subject|participant|seq|series|session|group")
+_SUBJECT = "subj(ect)?|participant|patient|animal|session|seq|series|group"
+_GROUP = re.compile(rf"(?i:(.*[_ .-])?id|({_SUBJECT})(.?(id|no))?)|.*[a-z]I[dD]")
 _WRITTEN_BY_US = re.compile(r"(decoded_)*(state|posterior(_.*)?)")
 
 
-def read_columns(text: str, name: str, request: Request) -> Data:
-    table = read_table(text, name, request)
-    split = _sequence_column(table, request)
+def read_columns(table: Table, request: Request) -> Data:
+    places = genome.find_places(table)
+    split = _sequence_column(table, request, places)
     known = table.column(request.state_column) if request.state_column else None
-    times = [n for n in range(len(table.cells))[:_TIME_COLUMNS] if n not in (split, known) and _is_time(table, n)]
-    named = _named(table, request)
-    chosen = named or _unnamed(table, request, times, {split, known})
+    named, taken = _named(table, request), {split, known, *places}
+    found = {n: time_role(table, n) for n in range(len(table.cells))[:50] if n not in {*taken, *named}}
+    roles = {n: role for role in get_args(Role) for n in found if found[n] == role}  # The surest come first.
+    chosen = named or _unnamed(table, request, list(roles), taken)
     if request.n_columns not in (None, len(chosen)):
         titles = listing([table.title(n) for n in chosen])
-        raise HMMError(f"{name}: the model needs {request.n_columns} columns, not {len(chosen)} ({titles})")
-    times = [n for n in times if n not in chosen]
-    if times or split is not None:  # A step with nothing observed would still have its date, so these are spacers.
-        filled = np.zeros(len(table.lines), bool)
-        for cell in table.cells:
-            if not filled.all():
-                filled |= cell.str.contains(r"[^-\s]").to_numpy()
-        if not filled.any():
-            raise HMMError(f"{name} has no rows of data")
-        table.keep(filled)
+        raise HMMError(f"{table.name}: the model needs {request.n_columns} columns, not {len(chosen)} ({titles})")
+    times = [n for n in roles if n not in chosen]
+    clocks = {n: roles[n] for n in times if roles[n] != "row name" and not request.file_order}
+    drop_strays(
+        table, times, next(iter(clocks), None), chosen if known is None else [*chosen, known], split is not None
+    )
+    unused = [n for n in range(len(table.cells)) if n not in {*taken, *chosen} and any(table.sample(n))]
+    for column in unused[:50] if split is None and not request.one_sequence else ():
+        if column not in times and _may_split(table, column, chosen, list(clocks)):
+            title = shown(table.title(column))
+            advice = f"pass --sequence-column {title} if so, or --one-sequence to join the rows"
+            raise HMMError(f"{table.name}: column {title} may tell several sequences apart; {advice}")
+    if len(chosen) == 1 and split is None and known is None and genome.holds_sequences(table, chosen[0], request):
+        return genome.sequences_by_row(table, chosen[0], unused, request)
 
-    columns = [_values(table, column, request.kind(n)) for n, column in enumerate(chosen)]
-    values = columns[0] if len(columns) == 1 else np.column_stack(columns)
-    data = Data(name, "table", values, np.array([len(values)]), lambda step: f"line {table.lines[step]}", table=table)
-    data.columns = [table.title(n) for n in chosen]
-    data.notes = table.notes
-    if not named and len(table.cells) > 1:
-        data.notes.append(f"used column{'s' * (len(chosen) > 1)} {listing(data.columns)}; --column chooses others")
-    data.states = None if known is None else _known_states(table, known, request.state_names)
-    data.time_column = times[-1] if times else None
-    if len(table.cells) == 1 and (blank := table.cells[0].str.strip_chars() == "").any():
-        data.notes.append(f"blank cells, the first on line {table.lines[blank.arg_true()[0]]}, count as missing steps")
-    if {cell[0].strip() for cell in table.cells} - {""} == {"-"}:
-        data.notes.append(f"the dashes on line {table.lines[0]} count as a missing step; delete them if they are units")
-    if times and _runs_backwards(_sample(table, times[-1])):
-        data.notes.append(f"{shown(table.title(times[-1]))} runs backwards, but rows are taken in the file's order")
-    if split is not None:
-        _split(data, table, split)
-        if not request.sequence_column and len(data.lengths) == len(values) > 1:
-            data.notes.append(f"{shown(table.title(split))} makes each row a sequence; --one-sequence joins them")
+    names, sequence = _sequences(table, split)
+    gathered = np.argsort(sequence, kind="stable")
+    restarting = ["date", "counter"] if request.one_sequence else [] if split is None else ["counter"]
+    rows = in_time_order(table, clocks, gathered, sequence[gathered], restarting)
+    if rows is not gathered:
+        table.notes.append("the newest row is first, so the rows are taken from the last up")
+    columns = [_values(table, column, request, n) for n, column in enumerate(chosen)]
+    values = (columns[0] if len(columns) == 1 else np.column_stack(columns))[rows]
+    data = Data(table.name, "table", values, np.bincount(sequence), lambda step: table.place(rows[step]), table=table)
+    data.columns, data.rows = [table.title(n) for n in chosen], rows if (np.diff(rows) < 0).any() else None
+    data.sequence_column, data.sequence_names = None if split is None else table.title(split), names
+    data.states = None if known is None else _known_states(table, known, request)[rows]
+    data.time_column = times[0] if times else None
+    data.intervals = genome.intervals(table, places, rows, sequence) if places and split == places[0] else None
+    data.notes = table.remarks(unused)
     return data
 
 
-def _sequence_column(table: Table, request: Request) -> int | None:
+def _sequence_column(table: Table, request: Request, places: list[int]) -> int | None:
     if request.sequence_column:
         return table.column(request.sequence_column)
     if request.one_sequence:
         return None
-    if request.fitted_sequence_column and (found := _as_fitted(table, request.fitted_sequence_column)) is not None:
-        return found
+    found = _as_fitted(table, request.fitted_sequence_column) if request.fitted_sequence_column else None
     observed = map(key, (*request.columns, *request.fitted_columns))
-    return table.find("sequence") if table.find("state") is not None and "sequence" not in observed else None
+    if (
+        found is None
+        and "sequence" not in observed
+        and any("state" in header or "hidden_state" in header for header in table.headers)
+    ):
+        found = table.find("sequence")  # As `sample` and `decode` write it.
+    if found is None and not places:
+        request.check_unsplit(table.name)
+    return places[0] if found is None and places else found
 
 
 def _as_fitted(table: Table, name: str) -> int | None:
     """A column that the model remembers. A number holds only for another table without a header."""
     found = table.find(name)
-    return found if found is not None and key(table.title(found)) == key(name) else None
+    return found if found is not None and key(name) in (key(table.title(found)), *table.names(found)) else None
 
 
 def _named(table: Table, request: Request) -> list[int]:
@@ -91,95 +95,76 @@ def _named(table: Table, request: Request) -> list[int]:
         if len(set(chosen)) < len(chosen):
             raise HMMError(f"--column names one column of {table.name} twice")
         return fitted if complete and sorted(fitted) == sorted(chosen) else chosen
-    if not complete and table.header and not all(map(str.isdecimal, request.fitted_columns)):
+    if not complete and table.headers and not all(map(str.isdecimal, request.fitted_columns)):
         fitted_on = f"the model was fitted on {listing(request.fitted_columns)}"
         raise HMMError(f"{table.name}: {fitted_on}, but {table.contents()}; choose with --column")
     return fitted if complete else []
 
 
 def _unnamed(table: Table, request: Request, times: list[int], taken: set[int | None]) -> list[int]:
-    """Without --column: all but dates, row names and empty columns, if what is left can only be meant."""
-    free = [n for n, column in enumerate(table.cells) if n not in taken and column.str.contains(r"\S").any()]
-    empty = [n for n, title in enumerate(table.header or ()) if title.strip() and n not in {*taken, *free}]
-    if empty and set(free) <= set(times):
-        raise HMMError(f"{table.name}: column {shown(table.title(empty[0]))} is empty")
-    if not free:
-        raise HMMError(f"{table.name} has no column of observations; {table.contents()}")
-    if len(free) == (request.n_columns or 1) and (len(free) == 1 or not table.header):
+    """Without --column: all but times, row names and empty columns, if what is left can only be meant."""
+    free = [n for n in range(len(table.cells)) if n not in taken and any(table.sample(n))]
+    empty = [n for n in range(len(table.cells)) if any(table.names(n)) and n not in {*taken, *free}]
+    if not free or (empty and set(free) <= set(times)):
+        cause = f"column {shown(table.title(empty[0]))} is empty" if empty and free else "there are no rows of data"
+        raise HMMError(f"{table.name}: {cause}; {table.contents()}")
+    if len(free) == (request.n_columns or 1) and (len(free) == 1 or not table.headers):
         return free
     chosen = [n for n in free if n not in times]
     chosen = [n for n in chosen if not _WRITTEN_BY_US.fullmatch(key(table.title(n)))] or chosen
-    if len(chosen) != request.n_columns and request.kind(0) == "numbers" and request.n_columns == 1:
-        chosen = [n for n in chosen if _is_numeric(table, n)] or chosen
-    if groups := [table.title(n) for n in free if n not in times and _GROUP.fullmatch(key(table.title(n)))]:
-        advice = f"pass --sequence-column {shown(groups[0])} if it splits sequences, or choose with --column"
-        raise HMMError(f"{table.name}: {shown(groups[0])} does not look like an observation; {advice}")
-    if len(chosen) == (request.n_columns or 1):
-        return chosen
-    if chosen and request.n_columns is None and all(_is_numeric(table, n) for n in chosen):
+    chosen = [n for n in chosen if not _GROUP.fullmatch(table.title(n))] or chosen
+    numeric = [n for n in chosen if table.type(n) not in ("text", "date")]
+    if request.kind(0) == "numbers" and request.n_columns == 1:
+        chosen = numeric or chosen
+    if len(chosen) == (request.n_columns or 1) or (request.n_columns is None and chosen and chosen == numeric):
         return chosen
     raise HMMError(f"{table.name}: choose what is observed with --column; {table.contents()}")
 
 
-def _sample(table: Table, column: int) -> list[str]:
-    return [cell for cell in map(key, table.cells[column].head(1000)) if cell not in NO_NUMBER]
-
-
-def _is_numeric(table: Table, column: int) -> bool:
-    sample = _sample(table, column)
-    return 2 * sum(NUMBER.fullmatch(cell.strip("%$€£¥ ")) is not None for cell in sample) >= len(sample)
-
-
-def _is_time(table: Table, column: int) -> bool:
-    """Dates, row names and counters."""
-    title, sample = key(table.title(column)), _sample(table, column)
-    if _TIME.fullmatch(title) or (column == 0 and table.header and not table.header[0].strip()):
-        return True
-    if sample and all(map(DATE.fullmatch, sample[:20])):
-        return True
-    if len(sample) < 3 or not all(map(NUMBER.fullmatch, sample)):
+def _may_split(table: Table, column: int, chosen: list[int], clocks: list[int]) -> bool:
+    """Whether the column may name subjects, whose rows must not be joined unasked."""
+    labels, title = table.cells[column], table.title(column)
+    leads = column < min(chosen) and (column == 0 or table.type(column) == "text")
+    if not (_GROUP.fullmatch(title) or leads) or _WRITTEN_BY_US.fullmatch(key(title)):
         return False
-    steps = pl.Series(sample).str.replace(",", ".").cast(pl.Float64, strict=False).diff().drop_nulls().to_numpy()
-    if len(steps) < 2 or not (np.abs(steps) < 1e300).all():
+    if not 1 < (n_labels := labels.n_unique()) < len(labels):
         return False
-    if (steps > 0).all() and all(map(_PACKED_DATE.fullmatch, sample)):
+    if _GROUP.fullmatch(title):
         return True
-    if _MAYBE_TIME.fullmatch(title):  # "time" may also be a response time, which does not keep rising.
-        return bool((steps > 0).all() or (title != "id" and np.mean(steps > 0) >= 0.8))
-    return bool(steps[0] != 0 and np.allclose(steps, steps[0]) and (column == 0 or len(steps) >= 10))
+    if not clocks:  # Each label has one block of rows.
+        return 5 * n_labels <= len(labels) and labels.rle_id().n_unique() == n_labels
+    times = pl.DataFrame({str(n): table.cells[n] for n in clocks})  # Times repeat, but not under one label.
+    return 1.5 * times.n_unique() <= len(labels) == times.with_columns(label=labels).n_unique()
 
 
-def _runs_backwards(times: list[str]) -> bool:
-    """Years or ISO dates with the newest first, as prices are often exported."""
-    dated = len(times) > 1 and all(re.match(r"\d{4}(-\d|$)", time) for time in times)
-    return dated and all(earlier > later for earlier, later in itertools.pairwise(times))
-
-
-def _values(table: Table, column: int, kind: Kind) -> Array:
-    if kind == "numbers" or (kind == "either" and _is_numeric(table, column)):
-        return cells.numbers(table, column)
-    return cells.labels(table, column, kind if isinstance(kind, tuple) else ())
-
-
-def _known_states(table: Table, column: int, names: tuple[Label, ...]) -> Array:
-    states = cells.labels(table, column, names)
-    if names and (foreign := set(states) - {*names, None}):
-        row = next(row for row, state in enumerate(states) if state in foreign)
-        raise table.error(row, column, f"is not one of the model's states ({listing(names)})")
-    return states
-
-
-def _split(data: Data, table: Table, column: int) -> None:
-    """Rows with the same name are one sequence, in the file's order, even where sequences are interleaved."""
-    names = table.cells[column].str.strip_chars().str.normalize("NFC")
-    if (unnamed := names == "").any():
+def _sequences(table: Table, column: int | None) -> tuple[list[str] | None, Ints]:
+    """The sequences' names, and each row's index among them. Sequences may be interleaved."""
+    if column is None:
+        return None, np.zeros(len(table.lines), np.intp)
+    spelled = table.cells[column].str.strip_chars().str.normalize("NFC")
+    if (unnamed := spelled == "").any():
         raise table.error(unnamed.arg_true()[0], column, "does not say which sequence the row belongs to")
-    data.sequence_column = table.title(column)
-    data.sequence_names, codes = cells.factorised(names)
-    cells.note_lookalikes(table, column, data.sequence_names)
-    data.lengths = np.bincount(codes)
-    if (np.diff(codes) < 0).any():
-        rows: Ints = np.argsort(codes, kind="stable")
-        data.rows, data.values = rows, data.values[rows]
-        data.states = None if data.states is None else data.states[rows]
-        data.place = lambda step: f"line {table.lines[rows[step]]}"
+    names, codes = cells.factorised(spelled)
+    table.notes += lookalikes(names, "among the sequences")
+    if len(names) == len(codes) > 1:
+        table.notes.append(f"{shown(table.title(column))} makes each row a sequence; --one-sequence joins them")
+    return names, codes
+
+
+def _values(table: Table, column: int, request: Request, feature: int) -> Array:
+    kind = request.kind(feature)
+    if kind == "numbers" or (kind == "either" and table.type(column) not in ("text", "date")):
+        advice = "; see --missing and --family" if kind == "either" else ""
+        return cells.numbers(table, column, request.missing, advice)
+    learned = isinstance(kind, str) and not request.state_column
+    if learned and table.cells[column].n_unique() > max(0.9 * len(table.lines), 19):
+        raise table.error(0, column, "and most other cells occur once, so they are no symbols; choose with --column")
+    return cells.labels(table, column, kind if isinstance(kind, tuple) else (), request.missing)
+
+
+def _known_states(table: Table, column: int, request: Request) -> Array:
+    states = cells.labels(table, column, request.state_names, request.missing)
+    if request.state_names and (foreign := set(states) - {*request.state_names, None}):
+        row = next(row for row, state in enumerate(states) if state in foreign)
+        raise table.error(row, column, f"is not one of the model's states ({listing(request.state_names)})")
+    return states

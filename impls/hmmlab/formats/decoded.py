@@ -41,8 +41,11 @@ class Decoded:
         sheet.add("first", begin - data.starts[sequence] + 1)
         sheet.add("last", end - data.starts[sequence])
         sheet.add_labels("state", self.state_names, self.states[begin])
-        if data.table and data.table.header and data.time_column is not None:
-            title = data.table.header[data.time_column].strip() or "row"
+        if data.intervals is not None:
+            sheet.add("start", data.intervals[begin, 0])
+            sheet.add("end", data.intervals[end - 1, 1])
+        elif data.table and data.table.headers and data.time_column is not None:
+            title = data.table.headers[0][data.time_column] or "row"
             for side, steps in (("first", begin), ("last", end - 1)):
                 rows = steps if data.rows is None else data.rows[steps]
                 sheet.add_cells(f"{side}_{title}", data.table.cells[data.time_column].gather(rows))
@@ -51,8 +54,8 @@ class Decoded:
     def bed(self) -> Sheet:
         sheet, (sequence, begin, end) = Sheet(bed=True), self._runs()
         sheet.add("chrom", _bed_names(self.data.names()).gather(sequence))
-        sheet.add("start", begin - self.data.starts[sequence])
-        sheet.add("end", end - self.data.starts[sequence])
+        for name, bounds in zip(("start", "end"), self._bounds(sequence, begin, end)):
+            sheet.add(name, bounds)
         sheet.add("name", _bed_names(self.state_names).gather(self.states[begin]))
         return sheet
 
@@ -60,8 +63,11 @@ class Decoded:
         names = np.array(self.state_names, dtype=object)
         if self.posteriors is None:
             sequence, begin, end = self._runs()
-            starts = self.data.starts[sequence]
-            fields = np.array(self.data.names())[sequence], begin - starts, end - starts, names[self.states[begin]]
+            fields = (
+                np.array(self.data.names())[sequence],
+                *self._bounds(sequence, begin, end),
+                names[self.states[begin]],
+            )
             runs = zip(*(column.tolist() for column in fields))
             return {"segments": [dict(zip(("sequence", "start", "end", "state"), run)) for run in runs]}
         record = {"states": names[self._by_row(self.states)], "posterior": self._confidence(self.posteriors)}
@@ -71,13 +77,13 @@ class Decoded:
         data, sheet = self.data, Sheet.like(self.data)
         if data.table:
             for n, cells in enumerate(data.table.cells):
-                sheet.add_cells(data.table.header[n] if data.table.header else f"x{n + 1}", cells)
+                sheet.add_cells(data.table.headers[0][n] if data.table.headers else f"x{n + 1}", cells)
             return sheet
         sequence = np.repeat(np.arange(len(data.lengths)), data.lengths)
         sheet.add_labels("sequence", data.names(), sequence)
         sheet.add("step", np.arange(len(sequence)) - data.starts[sequence] + 1)
         for n, values in enumerate(data.values.reshape(len(sequence), -1).T):
-            sheet.add_values(f"x{data.columns[n]}" if data.columns else "symbol", values)
+            sheet.add_values(f"x{data.columns[n]}" if data.format == "npy" else "symbol", values)
         return sheet
 
     def _confidence(self, posteriors: Floats) -> Floats:
@@ -86,11 +92,19 @@ class Decoded:
     def _by_row(self, per_step: Array) -> Array:
         return per_step if self.data.rows is None else per_step[np.argsort(self.data.rows)]
 
+    def _bounds(self, sequence: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints]:
+        """Runs as BED counts them: on the chromosome if the file says where its steps are, and else in steps."""
+        if self.data.intervals is not None:
+            return self.data.intervals[begin, 0], self.data.intervals[end - 1, 1]
+        return begin - self.data.starts[sequence], end - self.data.starts[sequence]
+
     def _runs(self) -> tuple[Ints, Ints, Ints]:
         """Each run's sequence, first step, and the step after its last."""
         fresh = np.ones(len(self.states), bool)
         fresh[1:] = self.states[1:] != self.states[:-1]
         fresh[self.data.starts] = True
+        if self.data.intervals is not None:  # Nothing is known of the gaps between intervals.
+            fresh[1:] |= self.data.intervals[1:, 0] > self.data.intervals[:-1, 1]
         begin = np.flatnonzero(fresh)
         return np.searchsorted(self.data.starts, begin, side="right") - 1, begin, np.append(begin[1:], len(fresh))
 

@@ -5,7 +5,7 @@ import io
 import numpy as np
 
 from hmmlab.errors import HMMError
-from hmmlab.formats.data import Data, Request, shown
+from hmmlab.formats.data import Data, Request, line_ranges, shown
 
 
 def read_npy(content: bytes, name: str, request: Request) -> Data:
@@ -18,6 +18,8 @@ def read_npy(content: bytes, name: str, request: Request) -> Data:
         raise HMMError(f"{name} holds {found}; it needs numbers or strings in 1 to 3 dimensions")
     if request.sequence_column or request.state_column:
         raise HMMError(f"{name} is an array; --sequence-column and --state-column need a table")
+    if array.ndim < 3:
+        request.check_unsplit(name)
     if array.dtype.kind == "S":
         array = np.char.decode(array, "utf-8", "replace")
     lengths = np.array([len(array)]) if array.ndim < 3 else np.full(len(array), array.shape[1])
@@ -36,4 +38,6 @@ def read_npy(content: bytes, name: str, request: Request) -> Data:
     def place(step: int) -> str:
         return f"index {step}" if array.ndim < 3 else f"index {divmod(step, array.shape[1])}"
 
-    return Data(name, "npy", rows[:, 0] if len(columns) == 1 else rows, lengths, place, columns)
+    unused = [int(number) for number in numbers if number not in columns]
+    notes = [f"left out {line_ranges(unused, 'column')}"] if unused else []
+    return Data(name, "npy", rows[:, 0] if len(columns) == 1 else rows, lengths, place, columns, notes=notes)

@@ -8,33 +8,43 @@ from pathlib import Path
 from xopen import xopen
 
 from hmmlab.errors import HMMError
-from hmmlab.formats.data import Data, Request
+from hmmlab.formats.data import Data, Request, has_suffix
 
 FORMATS = ("table", "characters", "words", "fasta", "npy")
 MAX_BYTES = 2 * 2**30
 
-_COMPRESSED = r"(\.(gz|bgz|bz2|xz|zst))?$"
-_OTHER_FILES = {
-    b"PK\x03\x04": "a zip archive, an Excel workbook or an .npz",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1": "a Parquet file",
+_PARQUET, _EXCEL = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_FORMATS = {
+    r"@.*\n[A-Za-z]+\n\+.*\n": "FASTQ; convert it to FASTA",
+    r"LOCUS {3}|ID {3}.*;|CLUSTAL|# STOCKHOLM": "GenBank, EMBL or an alignment; convert it to FASTA",
+    r"(.*\n){0,5}(fixed|variable)Step\s+chrom=": "a wiggle track; convert it to bedGraph",
+    r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[[\s\[]*-?[\d.]+\s*,': "JSON; save it as CSV",
 }
+_FASTA = r"(\s*[;#].*\n)*\s*>|(.*\n){1,5}>.*\n[A-Za-z]{20}|(;.*\n)+[A-Za-z]{20}"
 
 
 def read(path: str, request: Request) -> Data:
     """The observations in a file, or in standard input for "-"."""
     name, content = _name(path), _content(path)
-    if request.format == "npy" or content.startswith(b"\x93NUMPY") or _has_suffix(name, "npy"):
+    if request.format == "npy" or content.startswith(b"\x93NUMPY") or has_suffix(name, "npy"):
         from hmmlab.formats.npy import read_npy
 
         return read_npy(content, name, request)
+    if content.startswith(_EXCEL) or (content.startswith(_PARQUET) and b"\0" in content[:4096]):
+        from hmmlab.formats.columns import read_columns
+        from hmmlab.formats.workbooks import read_excel, read_parquet
+
+        return read_columns(
+            (read_excel if content.startswith(_EXCEL) else read_parquet)(content, name, request), request
+        )
     text = _text(content, name, request.encoding)
     del content
     form = request.format or _format(text, name, request)
     if form == "table":
         from hmmlab.formats.columns import read_columns
+        from hmmlab.formats.table import read_table
 
-        return read_columns(text, name, request)
+        return read_columns(read_table(text, name, request), request)
     if _names_columns(request):
         raise HMMError(f"{name} is read as {form}, which has no columns")
     if request.kind(0) == "numbers" or (request.n_columns or 1) > 1:
@@ -53,13 +63,20 @@ def read_file_text(path: str, encoding: str | None = None) -> str:
     return _text(_content(path), _name(path), encoding)
 
 
+def standard_input() -> int:
+    """Its file descriptor."""
+    if sys.stdin is None:
+        raise HMMError("standard input is closed; name a file")
+    return sys.stdin.fileno()
+
+
 def _name(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
 def _content(path: str) -> bytes:
     name = _name(path)
-    with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+    with open(standard_input() if path == "-" else path, "rb", closefd=path != "-") as file:
         too_large = path != "-" and Path(path).stat().st_size > MAX_BYTES
         pieces: list[bytes] = []
         try:
@@ -76,9 +93,8 @@ def _content(path: str) -> bytes:
 
 def _text(content: bytes, name: str, encoding: str | None) -> str:
     """With line ends as "\\n", and no blank lines at the end."""
-    for magic, what in _OTHER_FILES.items():
-        if content.startswith(magic):
-            raise HMMError(f"{name} is {what}; save it as CSV or .npy")
+    if content.startswith(_EXCEL):
+        raise HMMError(f"{name} is an Excel workbook or a zip archive; save it as text")
     try:
         text = content.decode(encoding or json.detect_encoding(content)).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -99,11 +115,13 @@ def _text(content: bytes, name: str, encoding: str | None) -> str:
 
 def _format(text: str, name: str, request: Request) -> str:
     """One of FORMATS, or "text" where characters or words are still to be told apart."""
-    if _has_suffix(name, "csv|tsv|tab"):
+    if has_suffix(name, "csv|tsv|tab|bed|bedgraph|bg|bdg"):
         return "table"
-    if re.match(r"@.*\n[A-Za-z]+\n\+.*\n", text):
-        raise HMMError(f"{name} is FASTQ; convert it to FASTA")
-    if _has_suffix(name, "fa|fasta|fna|faa|ffn|fas") or re.match(r"\s*>.*\n\s*[A-Za-z*-]+ *(\n|$)", text):
+    head = text[: 2**16]
+    for pattern, advice in _OTHER_FORMATS.items():
+        if re.match(pattern, head):
+            raise HMMError(f"{name} is {advice}")
+    if has_suffix(name, "fa|fasta|fna|faa|ffn|fas") or (re.match(_FASTA, head) and ">" not in request.symbols):
         return "fasta"
     if _names_columns(request) or request.kind(0) == "numbers" or (request.n_columns or 1) > 1:
         return "table"
@@ -116,7 +134,3 @@ def _format(text: str, name: str, request: Request) -> str:
 
 def _names_columns(request: Request) -> bool:
     return bool(request.columns or request.sequence_column or request.state_column)
-
-
-def _has_suffix(name: str, suffixes: str) -> bool:
-    return re.search(rf"\.({suffixes}){_COMPRESSED}", name, re.IGNORECASE) is not None

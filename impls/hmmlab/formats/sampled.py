@@ -26,7 +26,7 @@ def _write_table(file: IO[bytes], data: Data, model: HMM, states: Ints, suffix: 
     from hmmlab.formats.spelling import inert
 
     sheet = Sheet()
-    if len(data.lengths) > 1:
+    if len(data.lengths) > 1 or data.sequence_column:
         sheet.add("sequence", np.repeat(np.arange(1, len(data.lengths) + 1), data.lengths))
     sheet.add_labels("hidden_state" if "state" in map(str.lower, data.columns) else "state", model.state_names, states)
     for name, values in zip(data.columns, data.values.reshape(len(states), -1).T):

@@ -41,8 +41,10 @@ class Sheet:
 
     def add_cells(self, name: str, cells: pl.Series) -> None:
         """Cells of the input as they are, unless a spreadsheet would run them."""
-        if (risky := cells.str.contains(FORMULA) & ~cells.str.contains(f"(?i)^({NUMBER.pattern}) *$")).any():
-            cells = ("'" + cells).zip_with(risky & ~cells.str.to_lowercase().is_in(list(NO_NUMBER)), cells)
+        suspects = cells.filter(cells.str.contains(FORMULA))
+        risky = suspects.filter(~suspects.str.contains(f"(?i)^({NUMBER.pattern}) *$")).unique().to_list()
+        if escaped := {cell: inert(cell) for cell in risky if key(cell) not in NO_NUMBER}:
+            cells = cells.replace(escaped)
         self.add(name, cells)
 
     def free_name(self, name: str) -> str:

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
+from hmmlab.formats.data import shown
 from hmmlab.model.checks import Label
 
 NO_LABEL = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
@@ -11,15 +13,43 @@ NO_LABEL = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NUL
 NO_NUMBER = frozenset({word.lower() for word in NO_LABEL} | {"none", "missing", "n.a.", "-nan", ".", "-", "--", "?"})
 """Missing among numbers, in lower case."""
 
-NUMBER = re.compile(r"[-+\u2212]?([.,]?\d[\d.,\xa0\u202f]*(e[-+]?\d+)?|inf)", re.IGNORECASE)
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-DATE = re.compile(
-    r"(\d{4}[-/]\d\d?|\d{4}\.\d\d?\.\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?\b(?![.,]\d)|\d\d?:\d\d|\d{4}[- ]?[qmw]\d"
-    rf"|(\d\d?[- ])?{_MONTH}[-., ]+\d).*",
-    re.IGNORECASE,
+NUMBER = re.compile(r"[-+\u2212]?([.,]?\d[\d.,]*(?:[ '\u2019\xa0\u202f]\d{3}[\d.,]*)*(e[-+]?\d+)?|inf)", re.IGNORECASE)
+_CURRENCY = r"[a-z]{0,2}[$€£¥₹₩₽]|usd|eur|gbp|chf|jpy|cny|inr"
+_UNIT = r"(?:[^\W\d_]|[%‰°℃$€£¥])[^\d(),]{0,9}[23]?"
+_QUANTITY = re.compile(rf"(?i)[-+(\u2212]?(?P<before>{_CURRENCY})?\s*\(?{NUMBER.pattern}\s*(?P<after>{_UNIT})?\)?")
+_MONTH = "(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?"
+_DAY = (
+    r"\d{4}([-/年]\d\d?([-/月](\d\d?日?)?)?|\.\d\d?\.\d\d?|[- ]?[qmw]\d\d?)|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
+    rf"|(q\d[- ]|\d\d?/)\d{{4}}|(\d{{1,4}}[-./ ]*)?({_MONTH})([-./, ]*\d{{1,4}}){{0,2}}"
 )
+DATE = re.compile(
+    rf"(?i)((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_DAY})([ t,_:]+\d\d?(:.*)?|/\d{{4}}-.*)?|\d\d?:\d\d.*"
+)
+CALENDAR = "year|yr|date(time)?|timestamp"
+COUNTER = "t|time|period|step|trial|pos(ition)?|frame|index"
+"""Names of columns that put rows in order. A counter's name may also mean something else, such as a response time."""
+COMMENT = r"\s*#(\s|#|$)|track \w+=|browser (position|hide|pack|dense|full) "
 FORMULA = r"(?s)^[=+\-@\t\r]."
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
+
+
+def type_of(cell: str) -> str:
+    """One of "missing", "date", "text", "number" and, with a unit or currency, such as "number mm"."""
+    if cell.lower() in NO_NUMBER:
+        return "missing"
+    if cell.lstrip("-").replace(".", "", 1).isdecimal():  # The common case, at less cost.
+        return "number"
+    if DATE.fullmatch(cell):
+        return "date"
+    match = _QUANTITY.fullmatch(cell)
+    return f"number {match['before'] or match['after'] or ''}".strip() if match else "text"
+
+
+def common_type(cells: Iterable[str]) -> str:
+    """The type of at least half of the cells that are not missing, or else "text"."""
+    counts = Counter(found for found in map(type_of, cells) if found != "missing")
+    usual = (found for found, count in counts.most_common() if found != "text" and 2 * count >= counts.total())
+    return next(usual, "text") if counts else "missing"
 
 
 def clean(cell: str) -> str:
@@ -34,10 +64,24 @@ def key(name: str) -> str:
 def inert(label: Label) -> str:
     """A label as a cell that no spreadsheet runs as a formula."""
     text = str(label)
-    return "'" + text if re.match(FORMULA, text) and not NUMBER.fullmatch(text) else text
+    return "'" + text if re.match(FORMULA, text) and not re.fullmatch(f"(?i)({NUMBER.pattern})[ %€]*", text) else text
 
 
-def as_labels(cells: Sequence[str], symbols: Sequence[Label], missing: frozenset[str] = NO_LABEL) -> list[Label | None]:
+def unescaped(cell: str) -> str:
+    """The inverse of `inert`."""
+    return cell[1:] if inert(cell[1:]) == cell else cell
+
+
+def lookalikes(names: Iterable[Label | None], where: str) -> list[str]:
+    """A note, or none. "Dry", "DRY" and "Dry." stay apart, as "The" and "the" must, but may be slips."""
+    seen: dict[str, str] = {}
+    for name in (name for name in names if isinstance(name, str) and len(name) > 1):
+        if (other := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            return [f"{shown(other)} and {shown(name)} {where} look alike, but count as different"]
+    return []
+
+
+def as_labels(cells: Sequence[str], symbols: Sequence[Label], missing: Collection[str]) -> list[Label | None]:
     """The label that each distinct cell stands for: one of `symbols` if it can be, and None if it is missing."""
     texts = [clean(cell) for cell in cells]
     integers = [int(match[1]) if (match := _INTEGER.fullmatch(text)) else None for text in texts]

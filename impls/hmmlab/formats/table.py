@@ -1,50 +1,64 @@
-"""Delimited text as a header and columns of cells, each spelled as it was in the file."""
+"""A table as its headers and columns of cells, each spelled as it was in the file."""
 
-import csv
-import io
-import re
-from dataclasses import dataclass, field
-from functools import reduce
-from operator import and_, eq
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from hmmlab.arrays import Ints, Mask
 from hmmlab.errors import HMMError
-from hmmlab.formats.data import Request, listing, shown
-from hmmlab.formats.dialect import ONE_COLUMN, SAMPLE_LINES, find_delimiter, one_row_of_steps
-from hmmlab.formats.header import Head, is_note, is_units
-from hmmlab.formats.spelling import DATE, NUMBER, key
-
-_TOTAL = re.compile(r"((grand )?totals?|sum):?")
-_STATISTIC = re.compile(r"(mean|average|avg|median|min(imum)?|max(imum)?|count|n|sd|std?\.? ?(dev\w*)?|variance)[.:]?")
+from hmmlab.formats.data import Request, line_ranges, listing, shown
+from hmmlab.formats.dialect import ONE_COLUMN, find_delimiter, one_row_of_steps, split_rows
+from hmmlab.formats.header import Head, Row, column_types, counts_up
+from hmmlab.formats.spelling import common_type, key
 
 
 @dataclass(eq=False)
 class Table:
     name: str
-    header: list[str] | None
+    headers: list[Row]
+    """Each row that names the columns. The first gives their titles, and there may be none."""
     cells: list[pl.Series]
     """By column."""
     lines: Ints
     """The line on which each row starts."""
-    delimiter: str
-    decimal: str | None
+    sizes: Ints
+    """How many cells each row has in the file."""
+    delimiter: str = ","
+    decimal: str | None = None
     """The decimal mark, once it is known."""
+    line_word: str = "line"
+    left_out: list[int] = field(default_factory=list)
+    """The lines that hold something, but neither the titles nor data."""
     notes: list[str] = field(default_factory=list)
+    types: dict[int, str] = field(default_factory=dict)
 
     def title(self, column: int) -> str:
-        """A column's name, or else its number."""
-        return (self.header and self.header[column].strip()) or str(column + 1)
+        """A column's name if no other has it, or else its number."""
+        unique = self.headers and self.headers[0].count(self.headers[0][column]) == 1
+        return (unique and self.headers[0][column]) or str(column + 1)
+
+    def names(self, column: int) -> list[str]:
+        return [key(header[column]) for header in self.headers]
+
+    def sample(self, column: int) -> list[str]:
+        """About 100 cells that are not blank, from all over the column."""
+        cells = self.cells[column]
+        cells = cells.filter(cells != "")
+        return [cell.strip() for cell in cells.gather_every(len(cells) // 100 + 1).to_list()]
+
+    def type(self, column: int) -> str:
+        if column not in self.types:
+            self.types[column] = common_type(self.sample(column))
+        return self.types[column]
 
     def find(self, name: str) -> int | None:
-        """The column of this name, in any case, or else of this number."""
-        for spell in (str.strip, key):
-            found = [n for n, cell in enumerate(self.header or ()) if spell(cell) == spell(name)]
+        """The column of this name in any header and any case, or else of this number."""
+        for header, spell in ((header, spell) for header in self.headers for spell in (str.strip, key)):
+            found = [n for n, cell in enumerate(header) if spell(cell) == spell(name)]
             if len(found) > 1:
-                numbers = " or ".join(str(n + 1) for n in found)
-                raise HMMError(f"{self.name} has several columns named {shown(name)}; choose by number, {numbers}")
+                choices = listing([self.title(n) for n in found])
+                raise HMMError(f"{self.name} has several columns named {shown(name)}; choose from {choices}")
             if found:
                 return found[0]
         return int(name) - 1 if name.isdecimal() and 1 <= int(name) <= len(self.cells) else None
@@ -55,129 +69,59 @@ class Table:
         return found
 
     def contents(self) -> str:
-        if self.header is None:
-            return f"it has no header, so its columns are numbered 1 to {len(self.cells)}"
+        if not self.headers:
+            return f"it has no header, so its columns are numbered 1 to {len(self.cells)} (see --header-line)"
         return f"its columns are {listing([self.title(n) for n in range(len(self.cells))])}"
 
+    def place(self, row: int) -> str:
+        return f"{self.line_word} {self.lines[row]}"
+
     def error(self, row: int, column: int, cause: str) -> HMMError:
-        cell = f"{shown(self.cells[column][row])} in column {shown(self.title(column))}"
-        return HMMError(f"{self.name}, line {self.lines[row]}: {cell} {cause}")
+        cell = f"{shown(self.cells[column][int(row)])} in column {shown(self.title(column))}"
+        return HMMError(f"{self.name}, {self.place(row)}: {cell} {cause}")
+
+    def remarks(self, unused: list[int]) -> list[str]:
+        """What was left out, and then the notes."""
+        parts = [f"column{'s' * (len(unused) > 1)} {listing([self.title(n) for n in unused], 6)}"] if unused else []
+        parts += [line_ranges(self.left_out, self.line_word)] if self.left_out else []
+        return [f"left out {' and '.join(parts)}", *self.notes] if parts else self.notes
 
     def keep(self, rows: Mask) -> None:
         if not rows.all():
-            self.cells, self.lines = [cells.filter(rows) for cells in self.cells], self.lines[rows]
+            self.cells = [cells.filter(rows) for cells in self.cells]
+            self.lines, self.sizes = self.lines[rows], self.sizes[rows]
 
 
 def read_table(text: str, name: str, request: Request) -> Table:
-    if (values := one_row_of_steps(text, request)) is not None:
-        return Table(name, None, [pl.Series(values)], np.ones(len(values), np.intp), ONE_COLUMN, request.decimal)
+    if (steps := one_row_of_steps(text, request)) is not None:
+        ones = np.ones(len(steps), np.intp)
+        return Table(name, [], [pl.Series(steps)], ones, ones, ONE_COLUMN, request.decimal)
     delimiter = request.delimiter or find_delimiter(text, name, request)
-    rows, lines = _split(text, name, delimiter)
-    head = Head([[cell.strip() for cell in row] for row in rows.head(SAMPLE_LINES).to_list()], request)
-    header_row, first = _header_row(head, lines, name)
-    header = None if header_row is None else _names(rows[header_row].to_list(), head, delimiter)
-    width = head.width if header is None else len(header)
-    stop = _end_of_data(rows, first, width)
-    if stop <= first:
-        raise HMMError(f"{name} has no rows of data" + (f" below its header, {listing(header)}" if header else ""))
-    rows, lines = rows[first:stop], lines[first:stop]
-
-    sizes = rows.list.len().to_numpy()
-    if (sizes != width).any():
-        short, long = np.flatnonzero(sizes < width), np.flatnonzero(sizes > width)
-        bad = np.union1d(short[_filled(rows.gather(short))], long[_filled(rows.gather(long).list.slice(width))])
-        if len(bad):
-            usual = "the header has" if header else "other rows have"
-            raise HMMError(f"{name}, line {lines[bad[0]]}: {usual} {width} cells, but this row has {sizes[bad[0]]}")
-        rows, lines = rows.filter(sizes >= width), lines[sizes >= width]  # The shorter ones are blank lines.
-    cells = [rows.list.get(n) for n in range(width)]
-    if header and width > 1 and (again := reduce(and_, map(eq, cells, header)).arg_true()).len():
-        raise HMMError(f"{name}, line {lines[again[0]]}: the header comes again, as when files are joined")
-    return Table(name, header, cells, lines, delimiter, request.decimal)
+    bare_commas = delimiter == "," and '"' not in text[:4096]
+    return replace(from_rows(*split_rows(text, name, delimiter), name, request, bare_commas), delimiter=delimiter)
 
 
-def _split(text: str, name: str, delimiter: str) -> tuple[pl.Series, Ints]:
-    """Each row as a list of cells, and the line on which it starts."""
-    if '"' not in text and delimiter != " ":
-        return _unquoted(text, delimiter)
-    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
-    records, ends = [], [0]
-    try:
-        for row in reader:
-            records.append(ONE_COLUMN.join(row))
-            ends.append(reader.line_num)
-        failure = None
-    except csv.Error as error:
-        failure = error
-    if delimiter == "\t" and (failure or ends[-1] > len(records)):
-        # Many TSV files know no quoting. A line break that is truly inside a cell leaves lines of different widths.
-        rows, lines = _unquoted(text, delimiter)
-        if rows.filter(_filled(rows)).list.len().n_unique() == 1:
-            return rows, lines
-    if failure:
-        raise HMMError(f"{name}, line {ends[-1] + 1}: a quoted cell is not closed properly ({failure})")
-    joined = pl.Series(records).str.strip_chars_end(ONE_COLUMN if delimiter == " " else "\0")
-    return joined.str.split(ONE_COLUMN), np.array(ends[:-1]) + 1
-
-
-def _unquoted(text: str, delimiter: str) -> tuple[pl.Series, Ints]:
-    rows = pl.Series([text]).str.split("\n").explode().str.split(delimiter)
-    return rows, np.arange(1, len(rows) + 1)
-
-
-def _filled(rows: pl.Series) -> Mask:
-    return (rows.list.join("").str.strip_chars() != "").to_numpy()
-
-
-def _header_row(head: Head, lines: Ints, name: str) -> tuple[int | None, int]:
-    """The header's row, and the first row of data."""
-    line = head.request.header_line
-    if line and line > lines[-1]:
-        raise HMMError(f"{name} has no line {line}")
-    row = head.header() if line is None else int(np.searchsorted(lines, line)) if line else None
-    if row is not None:
-        return row, row + 1 + any(map(is_units, head.rows[row + 1 : row + 2]))
-    first = head.first_data()
-    if line is None and head.counts_columns(head.rows[first]):
-        advice = f"pass --header-line {lines[first]} if it is a name, or --header-line 0 if it is a value"
-        raise HMMError(f"{name}, line {lines[first]}: '0' may be the name that pandas gives a column; {advice}")
-    return None, first
-
-
-def _names(header: list[str], head: Head, delimiter: str) -> list[str]:
-    if header[0].startswith("# ") or (header[0] == "#" and len(header) > head.width):  # As numpy.savetxt writes it.
-        header = header[1:] if header[0] == "#" else [header[0][2:], *header[1:]]
-    while len(header) > head.width and not header[-1].strip():
-        header = header[:-1]
-    if len(header) == head.width - 1 and any(row[-1] for row in head.body):
-        # R gives its row names no header. With commas, one cell too many may instead be a decimal comma.
-        starts = [row[0] for row in head.rows if len(row) == head.width]
-        if delimiter != "," or starts[:2] == ["1", "2"] or not NUMBER.fullmatch(starts[-1]):
-            return ["", *header]
-    return header
-
-
-def _end_of_data(rows: pl.Series, first: int, width: int) -> int:
-    """Where empty rows, notes and totals begin at the foot of a table."""
-    stop = len(rows)
-    if width == 1:
-        return stop
-    filled = (np.flatnonzero(_filled(rows.tail(2**16))) + max(stop - 2**16, 0)).tolist()
-    while filled and filled[-1] >= first:
-        last = filled.pop()
-        row = [cell.strip() for cell in rows[last]]
-        apart = not filled or filled[-1] < last - 1
-        note = is_note(row) and (apart or re.match(r"#|(source|note)s?\b", row[0], re.IGNORECASE))
-        if not note and not _sums_up(rows, first, last, apart):
-            return last + 1
-        stop = last
-    return first if stop < len(rows) or len(rows) <= 2**16 else stop
-
-
-def _sums_up(rows: pl.Series, first: int, last: int, apart: bool) -> bool:
-    """Whether the row is a total, a mean or the like. In a column of words, "mean" may be just one more."""
-    label, top = rows[last][0], rows[first][0].strip()
-    counted = apart or NUMBER.fullmatch(top) or DATE.fullmatch(top)
-    named = _TOTAL.fullmatch(key(label)) or (counted and _STATISTIC.fullmatch(key(label)))
-    return bool(named and (rows.list.first() == label).sum() == 1)
+def from_rows(rows: pl.Series, lines: Ints, name: str, request: Request, bare_commas: bool = False) -> Table:
+    """`rows` holds each row as a list of cells. With `bare_commas`, a decimal comma would have split a cell."""
+    samples = rows.head(400), rows.gather_every(len(rows) // 101 + 1)
+    top, spread = ([[cell.strip() for cell in row] for row in sample.to_list()] for sample in samples)
+    if request.header_line and request.header_line > lines[len(top) - 1]:
+        raise HMMError(f"{name} has no line {request.header_line} among its first {len(top)} rows")
+    given = int(np.searchsorted(lines, request.header_line)) if request.header_line else None
+    head = Head(top, *column_types(spread if given is None else top[given + 1 :] or top), request)
+    found, first = head.headers(given)
+    if not found and request.header_line is None and counts_up(top[first]):
+        whole = any(cell.isdecimal() for row in top[first + 1 :] for cell in row)
+        if not top[first][0] or (not whole and len(top[first]) > 1):
+            found, first = [first], first + 1
+        elif not whole or len(top[first]) > 2:
+            advice = f"pass --header-line {lines[first]} if so, or --header-line 0 for values"
+            raise HMMError(f"{name}, line {lines[first]}: {listing(top[first])} may name the columns; {advice}")
+    headers = head.aligned(found, first, bare_commas) if found else []
+    width, body = len(headers[0] if headers else head.types), rows[first:]
+    sizes = body.list.len().to_numpy().astype(np.intp)
+    if (long := np.flatnonzero(sizes > width)).size:  # Empty cells at the end of a row do not count.
+        sizes[long[~body.gather(long).list.slice(width).list.join("").str.contains(r"\S").to_numpy()]] = width
+    cells = [body.list.get(n, null_on_oob=True).fill_null("") for n in range(width)]
+    above = [lines[n] for n in range(first) if any(top[n]) and n not in found[:1]]
+    return Table(name, headers, cells, lines[first:], sizes, decimal=request.decimal, left_out=above)

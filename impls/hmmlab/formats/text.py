@@ -32,7 +32,7 @@ def read_text(text: str, name: str, form: str, request: Request) -> Data:
         line = int(np.searchsorted(ends, step, side="right"))
         return f"line {line + 1}, {form[:-1]} {step - ends[line] + sizes[line] + 1}"
 
-    return Data(name, form, values, lengths, place)
+    return Data(name, form, values, lengths, place, unit=form[:-1])
 
 
 def _unit(text: str, request: Request) -> str:
