@@ -141,3 +141,7 @@ def test_each_action_says_what_it_read(tag):
         line = tag(*words, "x.conllu")[2]
         assert line.startswith("x.conllu: 6 words in 2 sentences, read as CoNLL-U, words from column 'form'")
         assert (line.count("\n"), "left out 2 of its tokens" in line) == (1, True)
+
+
+def test_quotation_marks_stay_bare_between_tabs(tag):
+    assert tag("apply", "tagger.json", "clean.tsv")[1] == laid_out("{word}\t{tag}\t{tag}") + "\n"

@@ -140,6 +140,7 @@ def test_an_export_gives_its_values_in_time_order(form, name):
         ("date;x\n2020-01-01;70\n2020-01-02;1.220\n", {}, "'1.220' in column 'x' may have a decimal mark"),
         ("date\tx\n2020-01-01\t70\n2020-01-02\t1.220\n", {}, "pass --decimal"),
         ("0,1,2\n4,7,1\n3,3,9\n", {}, "'0', '1', '2' may name the columns"),
+        ("400,410,450\n0.5,0.25,0.1\n0.4,0.2,0.3\n", {}, "may name the columns"),
         ("name,2020,2021\na,7,1\nb,3,9\n", {}, "may name the columns"),
         ("x\n" + "".join(f"code{n}\n" for n in range(30)), {"kinds": ["labels"]}, "occur once, so they are no symbols"),
         ("ID,step\n" + "a,1.5\nb,2\n" * 3, {"columns": ["step"]}, "--sequence-column 'ID' if so, or --one-sequence"),
@@ -260,6 +261,14 @@ def test_a_column_of_dna_strings_is_a_sequence_a_row():
     data = read("Name,Sequence\none,ACGTACGTN\ntwo,ggccggcc\n", columns=["Sequence"])
     assert (data.values.tolist(), data.lengths.tolist()) == ([*"ACGTACGT", None, *"GGCCGGCC"], [9, 8])
     assert data.names() == ["one", "two"]
+
+
+def test_a_sample_of_a_column_named_sequence_reads_back(hmmlab):
+    Path("x.csv").write_text("Name,Sequence\none,ACGTACGTA\ntwo,GGCCGGCC\n")
+    hmmlab("fit x.csv --column Sequence --states 1 --out m.json")
+    assert "17 bases in 2 sequences" in hmmlab("score m.json x.csv")[1]
+    hmmlab("sample m.json --length 3 --sequences 2 --out s.csv")
+    assert "6 steps of 'Sequence' in 2 sequences" in hmmlab("score m.json s.csv")[1]
 
 
 BINS = [("chr1", 0, 9), ("chr1", 1000, 11), ("chr1", 2000, 30), ("chr1", 9000, 31), ("chr2", 5000, 29)]

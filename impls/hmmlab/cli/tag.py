@@ -113,7 +113,7 @@ def _tagged(arguments: argparse.Namespace, tags: Collection[str] = ()) -> tuple[
     """The sentences of all files, and a line on how they were read."""
     sentences, reports = [], []
     for path in arguments.data:
-        corpus = read_corpus(path, arguments.encoding)
+        corpus = read_corpus(path, arguments.encoding, form="columns" if arguments.tag_column else "")
         source = _word_column(corpus, arguments)
         column = corpus.find(arguments.tag_column) if arguments.tag_column else corpus.tag_column(tags)
         if column is None:

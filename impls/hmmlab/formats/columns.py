@@ -21,10 +21,10 @@ _WRITTEN_BY_US = re.compile(r"(decoded_)*(state|posterior(_.*)?)")
 
 
 def read_columns(table: Table, request: Request) -> Data:
-    places = genome.find_places(table)
-    split = _sequence_column(table, request, places)
+    named, places = _named(table, request), genome.find_places(table)
+    split = _sequence_column(table, request, named, places)
     known = table.column(request.state_column) if request.state_column else None
-    named, taken = _named(table, request), {split, known, *places}
+    taken = {split, known, *places}
     found = {n: time_role(table, n) for n in range(len(table.cells))[:50] if n not in {*taken, *named}}
     roles = {n: role for role in get_args(Role) for n in found if found[n] == role}  # The surest come first.
     chosen = named or _unnamed(table, request, list(roles), taken)
@@ -63,19 +63,14 @@ def read_columns(table: Table, request: Request) -> Data:
     return data
 
 
-def _sequence_column(table: Table, request: Request, places: list[int]) -> int | None:
+def _sequence_column(table: Table, request: Request, named: list[int], places: list[int]) -> int | None:
     if request.sequence_column:
         return table.column(request.sequence_column)
     if request.one_sequence:
         return None
     found = _as_fitted(table, request.fitted_sequence_column) if request.fitted_sequence_column else None
-    observed = map(key, (*request.columns, *request.fitted_columns))
-    if (
-        found is None
-        and "sequence" not in observed
-        and any("state" in header or "hidden_state" in header for header in table.headers)
-    ):
-        found = table.find("sequence")  # As `sample` and `decode` write it.
+    if found is None and any({"state", "hidden_state"} & {*header} for header in table.headers):  # As we write them.
+        found = None if table.find("sequence") in named else table.find("sequence")
     if found is None and not places:
         request.check_unsplit(table.name)
     return places[0] if found is None and places else found

@@ -122,10 +122,15 @@ class Corpus:
                 lines[n] += self.separator + tag
         if not as_table:
             return "\n".join(lines) + "\n\n"
-        own = self.separator if self.separator in ",;" or not has_suffix(out, "csv") else ","
+        mark = "," if has_suffix(out, "csv") and self.separator != ";" else self.separator
+        mark = "\t" if has_suffix(out, "tsv") else mark
         table = io.StringIO()
-        writer = csv.writer(table, delimiter="\t" if has_suffix(out, "tsv") else own, lineterminator="\n")
+        writer = csv.writer(table, delimiter=mark, lineterminator="\n")
         for n, line in enumerate([*lines, ""]):
             added = [placed[n]] if index is None and n in placed else []
-            writer.writerow(map(inert, [*self.cells(line), *added]) if line.strip() else ())
+            cells = [inert(cell) for cell in (*self.cells(line), *added)] if line.strip() else []
+            if mark in ",;":
+                writer.writerow(cells)
+            else:  # Between tabs or spaces, a quotation mark is a word like any other.
+                table.write(mark.join(cells) + "\n")
         return table.getvalue()

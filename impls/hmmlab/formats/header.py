@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
+import numpy as np
+
 from hmmlab.formats.data import Request
 from hmmlab.formats.spelling import CALENDAR, COMMENT, COUNTER, common_type, key, type_of, unescaped
 
@@ -41,7 +43,7 @@ class Head:
         wanted = (*asked.columns, *asked.fitted_columns, asked.sequence_column, asked.state_column)
         names = {key(name) for name in wanted if name and not name.isdecimal()}
         wide = [n for n in range(given or 0, len(rows)) if self._spans_table(n)]
-        named = [given] if given is not None else [n for n in wide if names & set(map(key, rows[n]))]
+        named = [given] if given is not None else [n for n in wide[:100] if names & set(map(key, rows[n]))]
         data = (n for n in wide if n > min(named, default=-1) and len(rows[n]) >= len(self.types))
         first = next((n for n in data if self._parses(rows[n])[:1] == [True]), len(rows))
         if set(self.types) <= {"text", "missing"}:  # Every row parses, so there is one header at most.
@@ -126,8 +128,12 @@ def is_note(row: Row) -> bool:
     return type_of(row[0]) == "text" and not any(row[1:])
 
 
-def counts_up(row: Row) -> bool:
-    """Whether the row ends in 0, 1, ... as pandas names columns, or in 2020, 2021, ..."""
+def counts_up(row: Row, above_integers: bool) -> bool:
+    """Whether the row may be names: rising integers, and above others like them only 0, 1, ... or 2020, 2021, ..."""
     cells = row[1:] if len(row) > 1 and not row[0].isdecimal() else row
-    start = int(cells[0]) if re.fullmatch(r"0|(19|20)\d\d", cells[0]) else -1
-    return cells == [str(start + n) for n in range(len(cells))] and (start == 0 or (start > 0 and len(cells) > 1))
+    if not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+        return False
+    start, gaps = int(cells[0]), np.diff(list(map(int, cells)))
+    if above_integers:
+        return (start == 0 or 1900 < start < 2100) and bool((gaps == 1).all()) and (len(row) > 2 or not row[0])
+    return bool((gaps > 0).all()) and (start == 0 or len(cells) > 1)

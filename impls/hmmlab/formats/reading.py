@@ -34,9 +34,8 @@ def read(path: str, request: Request) -> Data:
         from hmmlab.formats.columns import read_columns
         from hmmlab.formats.workbooks import read_excel, read_parquet
 
-        return read_columns(
-            (read_excel if content.startswith(_EXCEL) else read_parquet)(content, name, request), request
-        )
+        read_file = read_excel if content.startswith(_EXCEL) else read_parquet
+        return read_columns(read_file(content, name, request), request)
     text = _text(content, name, request.encoding)
     del content
     form = request.format or _format(text, name, request)

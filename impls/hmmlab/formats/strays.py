@@ -1,5 +1,6 @@
 """Rows below a table's header that are no steps: blank rows, comments, totals and notes."""
 
+import math
 import re
 
 import numpy as np
@@ -64,10 +65,11 @@ def _is_footnote(table: Table, row: int, alone: bool, below_gap: bool) -> bool:
 
 def _ends_in_sum(cells: pl.Series) -> bool:
     """A total needs no label to be known."""
-    values = cells.cast(pl.Float64, strict=False).fill_nan(0).fill_null(0).clip(-1e290, 1e290).to_numpy()
-    above, last = values[:-1], values[-1]
-    stands_out = np.count_nonzero(above) > 7 and abs(last) > 1.5 * np.abs(above).max()
-    return bool(stands_out and abs(above.sum() / last - 1) < 1e-6)
+    recent = cells.tail(100).cast(pl.Float64, strict=False).fill_nan(0).fill_null(0).abs().to_numpy()
+    if np.count_nonzero(recent) < 9 or not recent[:-1].max() < recent[-1] / 1.5 < np.inf:
+        return False
+    values = cells.cast(pl.Float64, strict=False).fill_nan(0)
+    return math.isclose(values[:-1].sum(), values[-1], rel_tol=1e-6)
 
 
 def _time_pattern(column_type: str) -> str:

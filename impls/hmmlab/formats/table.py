@@ -110,13 +110,12 @@ def from_rows(rows: pl.Series, lines: Ints, name: str, request: Request, bare_co
     given = int(np.searchsorted(lines, request.header_line)) if request.header_line else None
     head = Head(top, *column_types(spread if given is None else top[given + 1 :] or top), request)
     found, first = head.headers(given)
-    if not found and request.header_line is None and counts_up(top[first]):
-        whole = any(cell.isdecimal() for row in top[first + 1 :] for cell in row)
-        if not top[first][0] or (not whole and len(top[first]) > 1):
-            found, first = [first], first + 1
-        elif not whole or len(top[first]) > 2:
+    integers = not found and any(cell.isdecimal() for row in top[first + 1 :] for cell in row)
+    if not found and request.header_line is None and counts_up(top[first], integers):
+        if top[first][0] and (integers or top[first][:2] != ["0", "1"]):  # Else they are as pandas writes them.
             advice = f"pass --header-line {lines[first]} if so, or --header-line 0 for values"
             raise HMMError(f"{name}, line {lines[first]}: {listing(top[first])} may name the columns; {advice}")
+        found, first = [first], first + 1
     headers = head.aligned(found, first, bare_commas) if found else []
     width, body = len(headers[0] if headers else head.types), rows[first:]
     sizes = body.list.len().to_numpy().astype(np.intp)

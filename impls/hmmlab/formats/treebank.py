@@ -1,10 +1,11 @@
 """CoNLL-U and CoNLL-U Plus, whose sentences, columns and tokens the `conllu` package finds."""
 
 import io
+import operator
 
 import conllu
 from conllu.exceptions import ParseException
-from conllu.parser import DEFAULT_FIELDS
+from conllu.parser import DEFAULT_FIELDS, parse_id_value
 
 from hmmlab.errors import HMMError
 from hmmlab.formats.corpus import Corpus
@@ -17,7 +18,7 @@ def read_treebank(name: str, text: str) -> Corpus:
     done = 0
     try:
         # Parsing the other fields too would double the time, and tags are wanted as they are spelled.
-        for sentence in conllu.parse_incr(io.StringIO(text), fields=["id"]):
+        for sentence in conllu.parse_incr(io.StringIO(text), fields=["id"], field_parsers={"id": operator.getitem}):
             declared = list(sentence.default_fields or ())
             fields = list(DEFAULT_FIELDS) if declared == ["id"] else declared
             if done and fields != corpus.header:
@@ -26,9 +27,9 @@ def read_treebank(name: str, text: str) -> Corpus:
             for token, n in zip(sentence, numbers[done : done + len(sentence)]):
                 if (width := corpus.lines[n].strip().count("\t") + 1) != len(fields):
                     raise HMMError(f"{name}, line {n + 1}: there are {width} columns between tabs, not {len(fields)}")
-                if isinstance(place := token.get("id"), tuple):
+                if not (place := token.get("id", "0")).isdecimal() and parse_id_value(place):
                     corpus.left_out.append(n + 1)
-                elif fresh or place == 1:  # Numbers that start again end a sentence, even with no blank line.
+                elif fresh or place == "1":  # Numbers that start again end a sentence, even with no blank line.
                     corpus.sentences.append([n])
                     fresh = False
                 else:

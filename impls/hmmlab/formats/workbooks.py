@@ -35,14 +35,12 @@ def read_excel(content: bytes, name: str, request: Request) -> Table:
         if request.sheet not in (None, *names):
             raise HMMError(f"{name} has no sheet {shown(request.sheet)}; its sheets are {listing(names)}")
         load = functools.partial(book.load_sheet, header_row=None, skip_rows=0)
-        heights = {
-            sheet: load(sheet, dtypes="string").height for sheet in ([request.sheet] if request.sheet else names)
-        }
-        filled = [sheet for sheet, rows in heights.items() if rows >= min(max(heights.values()), 3) > 0]
+        texts = {sheet: load(sheet, dtypes="string").to_polars() for sheet in names if request.sheet in (None, sheet)}
+        least = min(max(map(len, texts.values()), default=0), 3)
+        filled = [sheet for sheet, rows in texts.items() if len(rows) >= least > 0]
         if len(filled) != 1:
             cause = f"has the sheets {listing(filled)}; choose with --sheet" if filled else "is empty"
             raise HMMError(f"{name} {cause}")
-        texts = load(filled[0], dtypes="string").to_polars()
         numbers = load(filled[0], dtypes="float").to_polars()
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
@@ -50,7 +48,7 @@ def read_excel(content: bytes, name: str, request: Request) -> Table:
     # As text, a number is rounded to nine decimals.
     exact = (
         _spelled(number).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text).fill_null("")
-        for text, number in zip(texts, numbers)
+        for text, number in zip(texts[filled[0]], numbers)
     )
     rows = pl.select(pl.concat_list(cells.alias(str(n)) for n, cells in enumerate(exact))).to_series()
     table = from_rows(rows, np.arange(1, len(rows) + 1), name, request)
