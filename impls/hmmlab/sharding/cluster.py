@@ -207,5 +207,5 @@ def _each(shard: Any, function: Callable[[Any, Any], T], items: Sequence[Any]) -
 
 
 def _at(worker: str) -> dict[str, Any]:
-    """Keywords that send a task to `worker`, or to any other if that one is lost or busy."""
+    """Keywords that send one of the tasks above to `worker`, or to any other if that one is lost or busy."""
     return {"workers": [worker], "allow_other_workers": True, "pure": False, "code": FINGERPRINT}
