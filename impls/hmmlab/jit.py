@@ -3,15 +3,16 @@
 import contextlib
 import functools
 import inspect
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import types
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
+
+from hmmlab.errors import HMMError
+from hmmlab.kernel_cache import KernelCache
+from hmmlab.threads import interruptibly
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,26 +68,22 @@ def _on_first_use(function: F, fastmath: set[str]) -> F:
 
 
 def _compile(function: Callable[..., Any], fastmath: set[str]) -> Any:
-    # Numba names cache files and symbols after the function. Closures over other constants need names of
-    # their own, and so does a kernel whose helpers, in files that Numba does not watch, have changed.
+    if numba.config.DISABLE_JIT:
+        raise HMMError("NUMBA_DISABLE_JIT is set, but hmmlab's kernels run only when compiled; unset it")
+    # Cache files and symbols are named after the function, so closures over other constants need names of their own.
     constants = "".join(f"_{cell.cell_contents}" for cell in function.__closure__ or ())
-    function.__qualname__ = f"{function.__name__}{constants}_{_checksum(Path(inspect.getfile(function)).parent)}"
+    function.__qualname__ = f"{function.__name__}{constants}"
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, _nrt=False)(
         function
     )
-    with contextlib.suppress(RuntimeError):  # No writable cache folder: compile in every process.
-        dispatcher._cache = _Cache(function)
+    with contextlib.suppress(RuntimeError, OSError):  # No writable cache folder: compile in every process.
+        dispatcher._cache = KernelCache(function)
     parameters = inspect.signature(function).parameters.values()
-    dispatcher.compile(tuple(_numba_type(parameter.annotation) for parameter in parameters))
+    signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
+    # In this thread, LLVM's calls back into Python would swallow Ctrl-C. Exiting in the middle of them would crash.
+    interruptibly(dispatcher.compile, signature, daemon=False)
     dispatcher.disable_compile()
     return dispatcher
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first import all that it needs to compile, SciPy too: a third of a short program's time."""
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 def _numba_type(annotation: Any) -> Any:
@@ -94,10 +91,3 @@ def _numba_type(annotation: Any) -> Any:
         return _SCALARS[annotation]
     element, dimensions, layout, readonly = annotation.__metadata__[0]
     return types.Array(getattr(types, element), dimensions, layout, readonly=readonly)
-
-
-@functools.cache
-def _checksum(folder: Path) -> int:
-    """Of the files in `folder` that define helpers or intrinsics."""
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return zlib.crc32(b"".join(text for text in sources if b"@helper" in text or b"@intrinsic" in text))
