@@ -99,11 +99,10 @@ def test_other_files_are_refused(path, content):
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
-    def fill_disk(self, text, **options):
-        self.write_bytes(text[:20].encode())
+    def fill_disk(self, target):
         raise OSError("no space left")
 
-    monkeypatch.setattr(Path, "write_text", fill_disk)
+    monkeypatch.setattr(Path, "replace", fill_disk)
     with pytest.raises(OSError, match="no space"):
         hl.save(hl.HMM([1], [[1]], hl.Poisson([2])), path)
     assert os.listdir(path.parent) == ["model.json"]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hmmlab.errors import HMMError
-from hmmlab.formats.atomic import replacing
+from hmmlab.formats.atomic import write_whole
 from hmmlab.model.emissions.base import FAMILIES, Emissions
 from hmmlab.model.hmm import HMM
 
@@ -45,9 +45,8 @@ def load_with_source(path: str | os.PathLike[str]) -> tuple[HMM, Any]:
 
 
 def write_json(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    with replacing(path) as draft:
-        # A lone surrogate in a name has no UTF-8 form; its backslash form is JSON's own escape.
-        draft.write_text(_laid_out(record) + "\n", encoding="utf-8", errors="backslashreplace")
+    # A lone surrogate in a name has no UTF-8 form; its backslash form is JSON's own escape.
+    write_whole(path, (_laid_out(record) + "\n").encode("utf-8", "backslashreplace"))
 
 
 def read_json(path: str | os.PathLike[str], kind: str, version: int) -> dict[str, Any]:

@@ -5,14 +5,21 @@ so that a state's matrix is factorised once a pattern.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from hmmlab.arrays import Cube, Floats, Indices, Ints, Matrix, OutCube, OutIndices, OutMatrix, Vector
+from hmmlab.buffers import aligned
 from hmmlab.jit import helper, kernel, summing_kernel
 from hmmlab.model.emissions.features import CHUNK, by_column
 from hmmlab.model.emissions.gaussian import LOG_2PI
 from hmmlab.model.emissions.moments import Moments, weighted_moments
+from hmmlab.threads import interruptibly
+
+LONG_CALL = 2**27
+"""In multiplications."""
 
 
 def whitening(covariances: Floats) -> tuple[Floats, Floats]:
@@ -25,11 +32,11 @@ def whitening(covariances: Floats) -> tuple[Floats, Floats]:
 
 
 def log_density(x: Floats, means: Floats, covariances: Floats, whiten: Floats, peaks: Floats) -> Floats:
-    logs, size = np.empty((len(means), len(x))), x.shape[1]
+    logs, size = aligned(len(means), len(x)), x.shape[1]
     _log_density(by_column(x), means, whiten, peaks, np.empty((size + 1, CHUNK)), logs)
     if len(steps := _incomplete(x)):
         rows, order, work = x[steps], np.empty(size, np.intp), np.empty((size + 1, size))
-        _marginal_log_density(rows, steps, means, covariances, order, work, logs)
+        _by_pattern(_marginal_log_density, rows, steps, means, covariances, order, work, logs)
     return logs.T
 
 
@@ -45,10 +52,18 @@ def expected_moments(x: Floats, weights: Floats, means: Floats, covariances: Flo
     by_state[:, steps[np.isnan(rows).all(axis=1)]] = 0
     order, work = np.empty(size, np.intp), np.empty((size + 1, size))
     for i in range(len(means)):
-        _fill(rows, steps, by_state[i], means[i], covariances[i], order, work, columns, moments.scatter[i])
+        _by_pattern(_fill, rows, steps, by_state[i], means[i], covariances[i], order, work, columns, moments.scatter[i])
         one = slice(i, i + 1)
         _moments(columns, by_state[one], gaps, moments.weight[one], moments.mean[one], moments.scatter[one])
     return moments
+
+
+def _by_pattern(compiled: Callable[..., None], rows: Floats, *arguments: Any) -> None:
+    """Call a kernel that may factorise a matrix for each of `rows`, which can take long enough for Ctrl-C to matter."""
+    if len(rows) * rows.shape[1] ** 3 > LONG_CALL:
+        interruptibly(compiled, rows, *arguments)
+    else:
+        compiled(rows, *arguments)
 
 
 def _incomplete(x: Floats) -> Ints:

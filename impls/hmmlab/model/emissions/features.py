@@ -3,6 +3,7 @@
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Mask, OutMatrix, StridedMatrix, Vector
+from hmmlab.buffers import aligned
 from hmmlab.errors import HMMError, ObservationError
 from hmmlab.jit import kernel
 from hmmlab.model.labels import is_missing
@@ -56,7 +57,7 @@ def by_column(rows: Floats) -> Floats:
     """The contiguous transpose, along whose rows loops over time vectorise."""
     if rows.flags.f_contiguous:
         return rows.T
-    columns = np.empty(rows.shape[::-1])
+    columns = aligned(*rows.shape[::-1])
     _transpose(rows, columns)
     return columns
 

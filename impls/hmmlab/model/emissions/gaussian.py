@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmlab.arrays import Array, Floats, Ints, Mask, Matrix, OutCube, OutMatrix, Vector
+from hmmlab.buffers import aligned
 from hmmlab.errors import HMMError
 from hmmlab.jit import kernel, summing_kernel
 from hmmlab.model import checks
@@ -63,7 +64,7 @@ class Gaussian(Frozen, Emissions):
         return as_features(x, self.n_features)
 
     def log_density(self, x: Array) -> Floats:
-        logs, constants = np.empty((len(self.means), len(x))), np.empty((2, self.means.size))
+        logs, constants = aligned(len(self.means), len(x)), np.empty((2, self.means.size))
         _log_density(by_column(x), self.means.ravel(), self.variances.ravel(), constants, logs)
         return logs.T
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from hmmlab.arrays import Floats, Matrix, OutCube, OutMatrix
+from hmmlab.buffers import aligned
 from hmmlab.jit import helper, kernel, summing_kernel
 from hmmlab.model.emissions.features import by_column
 
@@ -54,7 +55,7 @@ def _ratio(above: Floats, below: Floats) -> Floats:
 
 def _summed(logs: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """(K, C, T) ratios for `_divide`, and each state's density as a (K, T) log of its largest term and a factor."""
-    ratios, totals = by_column(logs).reshape(*weights.shape, -1), np.empty((len(weights), len(logs)))
+    ratios, totals = by_column(logs).reshape(*weights.shape, -1), aligned(len(weights), len(logs))
     _add_up(weights, ratios, totals)
     return ratios, ratios[:, 0], totals
 

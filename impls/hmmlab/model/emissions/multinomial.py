@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmlab.arrays import Array, Floats, Ints, Matrix, OutMatrix, Vector
+from hmmlab.buffers import aligned
 from hmmlab.errors import HMMError, ObservationError, UnsupportedError
 from hmmlab.jit import helper, kernel
 from hmmlab.model import checks
@@ -67,7 +68,7 @@ class Multinomial(Frozen, Emissions):
         return np.asarray(np.sqrt(x / np.where(totals > 0, totals, np.nan)))
 
     def log_density(self, x: Array) -> Floats:
-        logs = np.empty((self.n_states, len(x)))
+        logs = aligned(self.n_states, len(x))
         _log_density(by_column(x), self.probs, self.n_trials or 0, LOG_FACTORIALS, np.zeros((3, len(x))), logs)
         return logs.T
 
