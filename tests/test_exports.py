@@ -64,19 +64,23 @@ EXPORTS = {
     **{f"{word!r} at the foot": table(foot=f"{word},99") for word in ("Total 2020", "Summe", "", "合計", "2021 Total")},
     **{f"{label} in the middle": table(middle=f"{label},101") for label in ("Subtotal", "Total 2021", "Dec Total")},
     "a total without dates": table("r{n},{x}", "row,sales", "Summe,250"),
-    "a total known by its value": table("{x}", "sales", "250"),
     "a total under a bare year": table(foot="2021,9"),
     "HOBO": table("{n},{day:%m/%d/%y} 01:00:00 PM,{x},,", '"Plot Title: 7"\n"#","Date Time","sales","",""'),
     "year, month and day": table("{day.year},{day.month},{day.day},{x}", "year,month,day,sales"),
     "a total among months": table("{day:%Y},{day:%b},{x}", "year,month,sales", middle="2021,Total,101"),
     "a total below a counter": table("{n},{x}", ",sales", "Gesamt,250"),
-    "a section and a comment": table(middle="Second week,\n# the till was changed, twice"),
+    "a total under any label, below a counter": table("{n},{x}", ",sales", "Yhteensä,77"),
+    "a few missing dates": table().replace("2021-12-28", "").replace("2022-01-03", "NA"),
+    "tied dates": table("{day:%m/01/%Y},{x}"),
+    "trials that start again": table("{n},{x}", "trial,sales").replace("\n10,", "\n0,").replace("\n11,", "\n1,"),
+    "dates and times of day, newest first": table("{day:%Y-%m}-01,{n}:30,{x}", "date,time,sales", backwards=True),
+    "numbered weeks, newest first": table("Week {m},{x}", "week,sales", backwards=True),
+    "German months, newest first": table("{day:%d. %b %Y};{x}", "Datum;sales", backwards=True).replace("Dec", "Dez"),
     "notes with commas": table(foot="\nSource: shop, till 2, by hand\nAll rights reserved"),
     "write.table": table('"{m}" "{day}" {x}', '"date" "sales"'),
     "write.table of one column": table('"{m}" {x}', '"sales"'),
     "write.table with commas": table('"{m}","{day}",{x}', '"date","sales"'),
     "write.table without quotes": table("{m} {day} {x}", "date sales"),
-    "write.table with commas and no quotes": table("{m},{x}", "sales"),
     "write.table without row names": table("{x}", '"sales"'),
     "yfinance": table(head="Price,sales\nTicker,ACME\nDate,"),
     "a logger": table('"{day} 00:00:00",{n},{x}', LOGGER),
@@ -94,7 +98,7 @@ EXPORTS = {
     **{
         f"{form}, newest {'first' if backwards else 'last'}": table(f'"{{day:{form}}}",{{x}}', backwards=backwards)
         for form in ("%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%b %d, %Y", "%d-%b-%Y", "%Y%m%d",
-                     "%Y/%m/%d %H:%M", "%Y年%m月%d日", "%Y-%m-%d/%Y-%m-%d",
+                     "%Y/%m/%d %H:%M", "%Y年%m月%d日", "%y-%m-%d", "%Y-%j", "%Y-%m-%d %H:%M:%S UTC", "%d-%b",
                      "%m/%d/%Y %I:%M %p", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d 00:00:00-05:00", "%A, %B %d, %Y", "%d%b%Y")
         for backwards in (False, True)
     },
@@ -129,7 +133,32 @@ def test_an_export_gives_its_values_in_time_order(form, name):
             "line 14: '2021-12-26' in column 'date' is out of order; pass --sequence-column",
         ),
         (table("{n},{x}", "t,sales") + table("{n},{x}", ""), {}, "line 14: '0' in column 't' is out of order"),
-        ("date,x\n01/02/2020,1\n02/01/2020,2\n", {}, "is out of order"),
+        ("date,x\n01/02/2020,1\n02/01/2020,2\n", {}, "does not show the order of rows; pass --file-order"),
+        (table("{day}/{day},{x}", backwards=True), {}, "does not show the order of rows; pass --file-order"),
+        (
+            "d,x\n" + "".join(f"{DAYS[0] + datetime.timedelta(n - 3 * (n == 1501)):%m/%d/%Y},1\n" for n in range(3000)),
+            {},
+            "line 1503: '02/01/2026' in column 'd' is out of order",
+        ),
+        ("t,x\n" + "".join(f"{5 * n % 12},{x}\n" for n, x in enumerate(SALES)), {}, "in column 't' is out of order"),
+        ("t,x\n2020-10-24 00:00,1\n2020-10-25 14:45,5\n2020-10-25 14:00,3\n2020-10-26 00:00,2\n", {}, "out of order"),
+        (table(middle="Second week,"), {}, "line 8: 'Second week' in column 'date' is no time"),
+        (table("{m},{x}", "no,sales", middle="Delsumma,7"), {}, "line 8: 'Delsumma' in column 'no' is no time"),
+        (table("{x}", "sales", "250"), {}, "line 14: '250' in column 'sales' is the sum of the rows above"),
+        (
+            table("shop {n},${x}", "shop,sales", "Delsumma,$149", "Delsumma,$101"),
+            {"columns": ["sales"]},
+            "line 8: '$101' in column 'sales' is the sum of the rows above; delete the row",
+        ),
+        (table("{m},{x}", "sales"), {}, "line 2: '140,12' may be two integers or one decimal number; pass --delimiter"),
+        ("sky,x\ndry,ND\nwet,1.5\ndry,2\nwet,4\n", {"columns": ["x"]}, "line 2: 'ND' in column 'x' is not a number"),
+        (
+            "trial,t,x\n" + "".join(f"{n // 4},{n % 4},{x}\n" for n, x in enumerate(SALES)),
+            {"columns": ["x"]},
+            "'trial' may",
+        ),
+        (table("{x}", "0"), {}, "'0' may name the columns"),
+        (table("{day},7,{x}\n{day},9,{n}", "date,station,x"), {}, "--sequence-column 'station'"),
         (
             table("{day},{x} mm", middle="2021-12-31,2 cm"),
             {},
@@ -178,6 +207,12 @@ def test_a_doubt_is_a_refusal_that_names_the_cause(content, asked, message):
         ),
         ("weed\n\ndry\ndry\n", {}, [None, "dry", "dry"]),
         ("x,y\n-,-\n1.5,2\n0.5,7\n", {"columns": ["x"]}, [1.5, 0.5]),
+        ("year,x\n2020,1\n,5\n,2\n2021,3\n,9\n,4\n", {}, [1, 5, 2, 3, 9, 4]),
+        (table("0.{x},{n}", "time,x"), {"columns": ["x"]}, range(12)),
+        ("position,x\n9.1,1\n7.5,5\n4.2,3\n0.3,2\n", {"columns": ["x"]}, [1, 5, 3, 2]),
+        (table("{x}", "sales", "250"), {"file_order": True}, [*SALES, 250]),
+        (table("{m},{x}", "sales"), {"delimiter": ","}, SALES),
+        ("quarter,rate,inf\n1954Q3,1.5,\n1954Q4,2.5,4\n", {}, [[1.5, np.nan], [2.5, 4]]),
         ("ID,x\na,1\nb,5\na,3\n", {"one_sequence": True}, [1, 5, 3]),
         ("ID,x\na,1\na,5\na,3\n", {}, [1, 5, 3]),
         ("q,x\n2021Q1,3\n2020Q4,2\n2020Q3,7\n", {}, [7, 2, 3]),
@@ -196,7 +231,6 @@ def test_a_doubt_is_a_refusal_that_names_the_cause(content, asked, message):
             [1.5, 3],
         ),
         ("Price,Close,Close\nTicker,A,B\nDate,,\n2020-01-02,1.5,2\n2020-01-03,3,4\n", {"columns": ["B"]}, [2, 4]),
-        ("Price,Close,Close\nTicker,A,B\nDate,,\n2020-01-02,1.5,2\n2020-01-03,3,4\n", {"columns": ["Close B"]}, [2, 4]),
     ],
 )
 def test_values(content, asked, expected):
@@ -250,11 +284,16 @@ def test_fasta_tells_proteins_from_bases():
         ("fixedStep chrom=chr1 start=1 step=10\n1.5\n2\n", "wiggle"),
         ('{"x": [1, 2]}', "JSON"),
         ("a b\n1.5 2\n3 4 5 6\n7.5 8\n2 1\n", "line 3: the header has 2 cells"),
+        ("sky ground\nsun dry\nrain wet\nsun dry\n", "pass --format table, words or characters"),
         ("x\n1.5\nlow\n2.5\n3.5\n", "'low' in column 'x' is not a number"),
     ],
 )
 def test_no_failed_guess_falls_back_to_characters(content, message):
     assert message in refusal(content, "x.txt")
+
+
+def test_words_between_spaces_are_a_table_once_a_column_is_named():
+    assert read("sky ground\nsun dry\nrain wet\n", "x.txt", columns=["ground"]).values.tolist() == ["dry", "wet"]
 
 
 def test_a_column_of_dna_strings_is_a_sequence_a_row():

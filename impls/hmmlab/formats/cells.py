@@ -1,7 +1,6 @@
 """A table's cells as numbers or labels."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,12 +8,13 @@ import polars as pl
 
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.formats.data import shown
-from hmmlab.formats.spelling import NO_LABEL, NO_NUMBER, as_labels, lookalikes, type_of
+from hmmlab.formats.spelling import NO_LABEL, NO_NUMBER, as_labels, common_type, lookalikes, type_of
 from hmmlab.formats.table import Table
 from hmmlab.model.checks import Label
 
 _WORDS = {"true": "1", "false": "0"}
-_SPACES = " '\u2019"  # Between thousands.
+_DIGITS = {mark: rf"([1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+|\d*)([{mark}]\d*)?" for mark, other in (".,", ",.")}
+"""A number under each decimal mark, with any marks between its thousands."""
 
 
 def numbers(table: Table, column: int, missing: Sequence[str] | None, advice: str) -> Floats:
@@ -60,8 +60,7 @@ def factorised(cells: pl.Series) -> tuple[list[str], Ints]:
 def _without_unit(table: Table, column: int, cells: pl.Series) -> pl.Series:
     """A column has one unit or currency, and only 0 may go without it."""
     sized = cells.str.contains("[1-9]")
-    usual = Counter(map(type_of, cells.filter(sized).head(100))).most_common(1)
-    if not usual or not (unit := usual[0][0].partition(" ")[2]):
+    if not (unit := common_type(cells.filter(sized).head(100)).partition(" ")[2]):
         return cells
     if (bare := sized & ~cells.str.contains(unit, literal=True)).any():
         raise table.error(bare.arg_true()[0], column, f"is not a number in {shown(unit)}, as the others are")
@@ -74,42 +73,35 @@ def _respelled(table: Table, column: int, cells: pl.Series, decimal: str) -> pl.
     if cells.str.contains(r"[^\x00-\x7f]|\(").any():  # Full-width digits, no-break spaces, the typographic minus.
         cells = cells.str.replace_all(r"[\u00b2\u00b3\u00b9\u2070-\u209f]", "^").str.normalize("NFKC")
         cells = cells.str.replace_all("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
-    between = f"[{_SPACES}{'.' if decimal == ',' else ','}]"
-    grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({between}\d{{3}})+([{decimal}]\d*)?$")
-    if grouped.any():
-        cells = cells.str.replace_all(between, "").zip_with(grouped, cells)
-    if decimal == ".":
-        return cells
-    if (points := cells.str.contains(".", literal=True)).any():
+    between = ["," if decimal == "." else ".", " ", "'", "\u2019"]
+    cells = cells.str.replace_many(between, [""]).zip_with(cells.str.contains(f"^[-+]?{_DIGITS[decimal]}$"), cells)
+    if decimal == "," and (points := cells.str.contains(".", literal=True)).any():
         raise table.error(points.arg_true()[0], column, "has a decimal point, but other numbers have a decimal comma")
-    return cells.str.replace(",", ".", literal=True)
+    return cells.str.replace(decimal, ".", literal=True)
 
 
 def _decimal_mark(table: Table, column: int) -> str:
-    """The mark that the column's numbers show, or else those of the table. 1,234 and 1.234 show none."""
+    """The mark that the column's numbers show, or else the table's, or else the one that goes with the delimiter."""
+    if mark := table.decimal or _mark_shown(table.sample(column)):
+        return mark
     cells = table.cells[column]
-    marked = cells.str.contains(r"[.,]\d")
-    if table.decimal or not marked.any():
-        return table.decimal or "."
-    own = cells.gather(marked.arg_true().head(200)).to_list()
-    if votes := Counter(filter(None, map(_mark_shown, own))):
-        return votes.most_common(1)[0][0]
-    rest = (table.sample(n) for n in range(len(table.cells))[:50] if table.type(n).startswith("number"))
-    if len(marks := {_mark_shown(cell) for sample in rest for cell in sample} - {""}) == 1:
-        return marks.pop()
-    mark, european = "," if "," in own[0] else ".", table.delimiter == ";"
-    whole = cells.str.contains(r"^\D*[1-9]\d*\D*$").any()  # Who writes 70 for 70.000 would write 1.22 for 1.220.
-    padded = whole and (european or any(re.search(r"0\D*$", cell) for cell in own))
-    if ((mark == ",") != european or padded) and type_of(own[0].strip()).startswith("number"):
+    if not len(marked := cells.str.contains(r"[.,]\d").arg_true()):
+        return "."
+    own = cells.gather(marked.head(200)).to_list()
+    numeric = (n for n in range(len(table.cells))[:50] if table.type(n).startswith("number"))
+    if mark := _mark_shown(own) or _mark_shown([cell for n in numeric for cell in table.sample(n)]):
+        return mark
+    usual = "," if table.delimiter == ";" else "."
+    # Who writes 70 for 70.000 would write 1.22 for 1.220.
+    padded = cells.str.contains(r"^\D*[1-9]\d*\D*$").any() and re.search(r",|\.\d\d0", " ".join(own))
+    if (usual not in own[0] or padded) and type_of(own[0].strip()).startswith("number"):
         cause = "may have a decimal mark or a thousands mark; pass --decimal . or --decimal ,"
-        raise table.error(marked.arg_true()[0], column, cause)
-    return mark
+        raise table.error(marked[0], column, cause)
+    return usual
 
 
-def _mark_shown(cell: str) -> str:
-    """The last mark is the decimal one, unless it comes twice."""
-    digits = re.search(rf"[.,]?\d([\d.,{_SPACES}\xa0\u202f]*\d)?(e[-+]?\d)?", cell.lower())
-    marks = re.findall("[.,]", digits[0]) if digits else []
-    if not digits or not marks or re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits[0]):
-        return ""
-    return str(marks[-1]) if marks.count(marks[-1]) == 1 else {".": ",", ",": "."}[marks[-1]]
+def _mark_shown(cells: list[str]) -> str | None:
+    """The decimal mark under which more of the numbers can be read. 1,234 and 1.234 can be read under both."""
+    digits = [re.sub(r"^[^\d.,]+|[^\d]+$|\s", "", re.sub(r"(?i)e[-+]?\d+", "0", cell)) for cell in cells]
+    point, comma = (sum(bool(re.fullmatch(_DIGITS[mark], cell)) for cell in digits) for mark in ".,")
+    return None if point == comma else "." if point > comma else ","

@@ -1,7 +1,6 @@
 """Choose a table's columns, and turn them into sequences of observations."""
 
 import re
-from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -10,48 +9,40 @@ from hmmlab.arrays import Array, Ints
 from hmmlab.errors import HMMError
 from hmmlab.formats import cells, genome
 from hmmlab.formats.data import Data, Request, listing, shown
-from hmmlab.formats.spelling import key, lookalikes
-from hmmlab.formats.strays import drop_strays
+from hmmlab.formats.spelling import lookalikes
+from hmmlab.formats.strays import drop_strays, refuse_totals
 from hmmlab.formats.table import Table
-from hmmlab.formats.times import Role, in_time_order, time_role
+from hmmlab.formats.times import in_time_order, time_columns
 
-_SUBJECT = "subj(ect)?|participant|patient|animal|session|seq|series|group"
-_GROUP = re.compile(rf"(?i:(.*[_ .-])?id|({_SUBJECT})(.?(id|no))?)|.*[a-z]I[dD]")
-_WRITTEN_BY_US = re.compile(r"(decoded_)*(state|posterior(_.*)?)")
+_SUBJECT = "subj(ect)?|participant|patient|animal|individual|trial|session|seq|series|group"
+_GROUP = rf"(?i:(.*[_ .-])?id|({_SUBJECT})(.?(id|no))?)|.*[a-z]I[dD]"
+_WRITTEN_BY_US = "(decoded_)*(state|posterior(_.*)?)"
 
 
 def read_columns(table: Table, request: Request) -> Data:
+    """Choose the columns, leave out the rows that are no steps, and put the others in order."""
     named, places = _named(table, request), genome.find_places(table)
     split = _sequence_column(table, request, named, places)
     known = table.column(request.state_column) if request.state_column else None
-    taken = {split, known, *places}
-    found = {n: time_role(table, n) for n in range(len(table.cells))[:50] if n not in {*taken, *named}}
-    roles = {n: role for role in get_args(Role) for n in found if found[n] == role}  # The surest come first.
-    chosen = named or _unnamed(table, request, list(roles), taken)
+    free = [n for n in range(len(table.cells)) if n not in {split, known, *places, *named} and any(table.sample(n))]
+    roles = time_columns(table, free[:50])
+    chosen = named or _unnamed(table, request, free, list(roles))
     if request.n_columns not in (None, len(chosen)):
         titles = listing([table.title(n) for n in chosen])
         raise HMMError(f"{table.name}: the model needs {request.n_columns} columns, not {len(chosen)} ({titles})")
-    times = [n for n in roles if n not in chosen]
-    clocks = {n: roles[n] for n in times if roles[n] != "row name" and not request.file_order}
-    drop_strays(
-        table, times, next(iter(clocks), None), chosen if known is None else [*chosen, known], split is not None
-    )
-    unused = [n for n in range(len(table.cells)) if n not in {*taken, *chosen} and any(table.sample(n))]
-    for column in unused[:50] if split is None and not request.one_sequence else ():
-        if column not in times and _may_split(table, column, chosen, list(clocks)):
-            title = shown(table.title(column))
-            advice = f"pass --sequence-column {title} if so, or --one-sequence to join the rows"
-            raise HMMError(f"{table.name}: column {title} may tell several sequences apart; {advice}")
+    times, unused = [n for n in roles if n not in chosen], [n for n in free if n not in chosen]
+
+    clocks = [n for n in times if roles[n] != "row name" and not request.file_order]
+    labels = times or ([] if 0 in (*chosen, known) else [0])
+    drop_strays(table, labels, next(iter(clocks), None), keyed=bool(times) or split is not None)
+    if split is None and not request.one_sequence:
+        _refuse_to_join(table, [n for n in free[:50] if n not in times and [n] != chosen], times)
     if len(chosen) == 1 and split is None and known is None and genome.holds_sequences(table, chosen[0], request):
         return genome.sequences_by_row(table, chosen[0], unused, request)
+    columns = [_values(table, column, request, n) for n, column in enumerate(chosen)]
 
     names, sequence = _sequences(table, split)
-    gathered = np.argsort(sequence, kind="stable")
-    restarting = ["date", "counter"] if request.one_sequence else [] if split is None else ["counter"]
-    rows = in_time_order(table, clocks, gathered, sequence[gathered], restarting)
-    if rows is not gathered:
-        table.notes.append("the newest row is first, so the rows are taken from the last up")
-    columns = [_values(table, column, request, n) for n, column in enumerate(chosen)]
+    rows = in_time_order(table, {n: roles[n] for n in clocks}, sequence, joined=request.one_sequence)
     values = (columns[0] if len(columns) == 1 else np.column_stack(columns))[rows]
     data = Data(table.name, "table", values, np.bincount(sequence), lambda step: table.place(rows[step]), table=table)
     data.columns, data.rows = [table.title(n) for n in chosen], rows if (np.diff(rows) < 0).any() else None
@@ -79,7 +70,7 @@ def _sequence_column(table: Table, request: Request, named: list[int], places: l
 def _as_fitted(table: Table, name: str) -> int | None:
     """A column that the model remembers. A number holds only for another table without a header."""
     found = table.find(name)
-    return found if found is not None and key(name) in (key(table.title(found)), *table.names(found)) else None
+    return None if found is not None and name == str(found + 1) != table.title(found) else found
 
 
 def _named(table: Table, request: Request) -> list[int]:
@@ -96,61 +87,66 @@ def _named(table: Table, request: Request) -> list[int]:
     return fitted if complete else []
 
 
-def _unnamed(table: Table, request: Request, times: list[int], taken: set[int | None]) -> list[int]:
-    """Without --column: all but times, row names and empty columns, if what is left can only be meant."""
-    free = [n for n in range(len(table.cells)) if n not in taken and any(table.sample(n))]
-    empty = [n for n in range(len(table.cells)) if any(table.names(n)) and n not in {*taken, *free}]
-    if not free or (empty and set(free) <= set(times)):
-        cause = f"column {shown(table.title(empty[0]))} is empty" if empty and free else "there are no rows of data"
-        raise HMMError(f"{table.name}: {cause}; {table.contents()}")
-    if len(free) == (request.n_columns or 1) and (len(free) == 1 or not table.headers):
+def _unnamed(table: Table, request: Request, free: list[int], times: list[int]) -> list[int]:
+    """Without --column: all but times, row names and the names of sequences, if what is left can only be meant."""
+    wanted = request.n_columns or 1
+    empty = [n for n in range(len(table.cells)) if table.is_named(n, ".+") and not any(table.sample(n))]
+    if empty and free and {*free} <= {*times}:
+        raise HMMError(f"{table.name}: column {shown(table.title(empty[0]))} is empty")
+    if len(free) == wanted and (wanted == 1 or not table.headers):
         return free
     chosen = [n for n in free if n not in times]
-    chosen = [n for n in chosen if not _WRITTEN_BY_US.fullmatch(key(table.title(n)))] or chosen
-    chosen = [n for n in chosen if not _GROUP.fullmatch(table.title(n))] or chosen
+    chosen = [n for n in chosen if not re.fullmatch(f"{_WRITTEN_BY_US}|{_GROUP}", table.title(n))] or chosen
     numeric = [n for n in chosen if table.type(n) not in ("text", "date")]
     if request.kind(0) == "numbers" and request.n_columns == 1:
         chosen = numeric or chosen
-    if len(chosen) == (request.n_columns or 1) or (request.n_columns is None and chosen and chosen == numeric):
+    if len(chosen) == wanted or (request.n_columns is None and chosen and chosen == numeric):
         return chosen
-    raise HMMError(f"{table.name}: choose what is observed with --column; {table.contents()}")
+    cause = "choose what is observed with --column" if free else "there are no rows of data"
+    raise HMMError(f"{table.name}: {cause}; {table.contents()}")
 
 
-def _may_split(table: Table, column: int, chosen: list[int], clocks: list[int]) -> bool:
-    """Whether the column may name subjects, whose rows must not be joined unasked."""
-    labels, title = table.cells[column], table.title(column)
-    leads = column < min(chosen) and (column == 0 or table.type(column) == "text")
-    if not (_GROUP.fullmatch(title) or leads) or _WRITTEN_BY_US.fullmatch(key(title)):
-        return False
-    if not 1 < (n_labels := labels.n_unique()) < len(labels):
-        return False
-    if _GROUP.fullmatch(title):
-        return True
-    if not clocks:  # Each label has one block of rows.
-        return 5 * n_labels <= len(labels) and labels.rle_id().n_unique() == n_labels
-    times = pl.DataFrame({str(n): table.cells[n] for n in clocks})  # Times repeat, but not under one label.
-    return 1.5 * times.n_unique() <= len(labels) == times.with_columns(label=labels).n_unique()
+def _refuse_to_join(table: Table, columns: list[int], times: list[int]) -> None:
+    """Ask about a column that is named like a subject, sets equal times apart, or leads with labels in blocks."""
+    for column in columns:
+        labels, title = table.cells[column], table.title(column)
+        if re.fullmatch(_GROUP, title):
+            splits = 1 < labels.n_unique() < len(labels)
+        elif times:
+            top = pl.DataFrame({str(n): table.cells[n].head(1000) for n in (*times, column)})
+            n_times, n_labels = top.drop(str(column)).n_unique(), top[str(column)].n_unique()
+            splits = 1.5 * n_times <= top.n_unique() == len(top) >= n_times * n_labels / 2
+        else:
+            leads = column == 0 and table.type(0) == "text"
+            splits = leads and 1 < labels.rle_id().n_unique() == labels.n_unique() <= len(labels) / 5
+        if splits:
+            advice = f"pass --sequence-column {shown(title)} if so, or --one-sequence to join the rows"
+            raise HMMError(f"{table.name}: column {shown(title)} may tell several sequences apart; {advice}")
 
 
 def _sequences(table: Table, column: int | None) -> tuple[list[str] | None, Ints]:
     """The sequences' names, and each row's index among them. Sequences may be interleaved."""
     if column is None:
         return None, np.zeros(len(table.lines), np.intp)
-    spelled = table.cells[column].str.strip_chars().str.normalize("NFC")
-    if (unnamed := spelled == "").any():
-        raise table.error(unnamed.arg_true()[0], column, "does not say which sequence the row belongs to")
-    names, codes = cells.factorised(spelled)
+    spellings, codes = cells.factorised(table.cells[column])
+    names, merged = cells.factorised(pl.Series(spellings).str.strip_chars().str.normalize("NFC"))
+    if "" in names:
+        row = int(np.argmax(merged[codes] == names.index("")))
+        raise table.error(row, column, "does not say which sequence the row belongs to")
     table.notes += lookalikes(names, "among the sequences")
     if len(names) == len(codes) > 1:
         table.notes.append(f"{shown(table.title(column))} makes each row a sequence; --one-sequence joins them")
-    return names, codes
+    return names, merged[codes]
 
 
 def _values(table: Table, column: int, request: Request, feature: int) -> Array:
     kind = request.kind(feature)
     if kind == "numbers" or (kind == "either" and table.type(column) not in ("text", "date")):
         advice = "; see --missing and --family" if kind == "either" else ""
-        return cells.numbers(table, column, request.missing, advice)
+        values = cells.numbers(table, column, request.missing, advice)
+        if feature == 0 and not request.file_order:
+            refuse_totals(table, column, values)
+        return values
     learned = isinstance(kind, str) and not request.state_column
     if learned and table.cells[column].n_unique() > max(0.9 * len(table.lines), 19):
         raise table.error(0, column, "and most other cells occur once, so they are no symbols; choose with --column")

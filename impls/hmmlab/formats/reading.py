@@ -128,7 +128,7 @@ def _format(text: str, name: str, request: Request) -> str:
         return "table"
     from hmmlab.formats.dialect import looks_like_table
 
-    return "table" if looks_like_table(text, request) else "text"
+    return "table" if looks_like_table(text, name, request) else "text"
 
 
 def _names_columns(request: Request) -> bool:

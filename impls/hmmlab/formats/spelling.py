@@ -17,16 +17,15 @@ NUMBER = re.compile(r"[-+\u2212]?([.,]?\d[\d.,]*(?:[ '\u2019\xa0\u202f]\d{3}[\d.
 _CURRENCY = r"[a-z]{0,2}[$€£¥₹₩₽]|usd|eur|gbp|chf|jpy|cny|inr"
 _UNIT = r"(?:[^\W\d_]|[%‰°℃$€£¥])[^\d(),]{0,9}[23]?"
 _QUANTITY = re.compile(rf"(?i)[-+(\u2212]?(?P<before>{_CURRENCY})?\s*\(?{NUMBER.pattern}\s*(?P<after>{_UNIT})?\)?")
-_MONTH = "(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?"
+MONTH = "(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?"
+WEEKDAY = "(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _DAY = (
     r"\d{4}([-/年]\d\d?([-/月](\d\d?日?)?)?|\.\d\d?\.\d\d?|[- ]?[qmw]\d\d?)|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
-    rf"|(q\d[- ]|\d\d?/)\d{{4}}|(\d{{1,4}}[-./ ]*)?({_MONTH})([-./, ]*\d{{1,4}}){{0,2}}"
+    rf"|(q\d[- ]|\d\d?/|\d\d?\.? [^\W\d]+\.? )\d{{4}}|(\d{{1,4}}[-./ ]*)?({MONTH})([-./, ]*\d{{1,4}}){{0,2}}"
 )
-DATE = re.compile(
-    rf"(?i)((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_DAY})([ t,_:]+\d\d?(:.*)?|/\d{{4}}-.*)?|\d\d?:\d\d.*"
-)
+DATE = re.compile(rf"(?i)({WEEKDAY},? )?({_DAY})([ t,_:]+\d\d?(:.*)?|/\d{{4}}-.*)?|\d\d?:\d\d.*")
 CALENDAR = "year|yr|date(time)?|timestamp"
-COUNTER = "t|time|period|step|trial|pos(ition)?|frame|index"
+COUNTER = "t|time|period|step|frame"
 """Names of columns that put rows in order. A counter's name may also mean something else, such as a response time."""
 COMMENT = r"\s*#(\s|#|$)|track \w+=|browser (position|hide|pack|dense|full) "
 FORMULA = r"(?s)^[=+\-@\t\r]."

@@ -1,89 +1,77 @@
-"""Rows below a table's header that are no steps: blank rows, comments, totals and notes."""
+"""Rows below a table's header that are no steps. Blank rows, totals and footnotes are left out, and others refused."""
 
-import math
 import re
 
 import numpy as np
-import polars as pl
 
-from hmmlab.arrays import Mask
+from hmmlab.arrays import Floats, Mask
 from hmmlab.errors import HMMError
-from hmmlab.formats.spelling import COMMENT, DATE
+from hmmlab.formats.spelling import DATE, NO_LABEL, type_of
 from hmmlab.formats.table import Table
+from hmmlab.formats.times import has_room
 
 _TOTAL = r"(?i)^\s*((sub-?|grand )?totals?|(zwischen)?summe|sum|gesamt)\b|\btotal\s*$"
-_FOOT = r"(?i)(source|note)s?\b|(total|mean|average|avg|median|min(imum)?|max(imum)?|count|n|sd|std?\.? ?(dev\w*)?)\W*$"
-FOOT_ROWS = 20
+_FOOTNOTE = r"(?i)# |(source|note)s?\b|(total|mean|average|avg|median|(min|max)(imum)?|count|sd|std?\W*(dev\w*)?)\W*$"
+_TIMES = {"date": rf"^\W*\d+ ?[^\d\s]|^\s*({DATE.pattern})\s*$", "number": r"^\W*\d"}
+"""A mistyped time still begins as one. Among dates, a bare number such as 2020 labels a total."""
+_KEEP = "delete the row, or keep it with --file-order"
 
 
-def drop_strays(table: Table, times: list[int], clock: int | None, observed: list[int], split: bool) -> None:
-    """Leave them out, and refuse any other row that does not fit. Each step has a value in the column `clock`."""
-    width, something = len(table.cells), r"[^-\s]" if times else r"\S"
-    alone = _empty(table, table.cells[1:], something)  # Nothing stands beside the first cell.
-    blank = alone & _empty(table, table.cells[:1], something) if alone.any() else alone
-    dated = ~blank if clock is None else _holds(table.cells[clock], _time_pattern(table.type(clock)))
-    may_be_label = (table.type(0) == "text") & (table.sizes == width) & (~alone | (width == 1))
-    stray = (_holds(table.cells[0], f"^({COMMENT})") & ~may_be_label) | (alone & ~blank & ~dated)
-    # A step with nothing observed would still have its delimiters, and its date if the others have one.
-    spacer = blank & (bool(times) or split or table.sizes < width)
-    for column in times or {0} - {*observed}:
-        totals = _holds(table.cells[column], _TOTAL)
-        stray |= totals & (bool(times) or 3 * totals.sum() <= len(totals))
-    for row in np.flatnonzero(~blank & ~stray)[::-1][:FOOT_ROWS] if width > 1 else ():  # From the foot up.
-        if dated[row] and not _is_footnote(table, int(row), alone[row], bool(blank[max(row - 5, 0) : row].any())):
-            spacer[row:] |= blank[row:]
-            break
-        stray[row] = True
-    if not (steps := ~spacer & ~stray).any():
+def drop_strays(table: Table, labels: list[int], clock: int | None, keyed: bool) -> None:
+    """A total is named in one of the columns `labels`. If the rows are `keyed`, each has a time or a sequence."""
+    filled = table.holds(range(len(table.cells)), r"[^-\s]" if keyed else r"\S")
+    timed = filled if clock is None else table.holds([clock], _TIMES.get(table.type(clock), r"\d"))
+    if 2 * timed.sum() <= filled.sum():  # Such as a year that stands only beside its first month.
+        timed = filled
+    strays = table.holds(labels, _TOTAL)
+    if not keyed and 3 * strays.sum() > len(strays):  # A label like the others.
+        strays[:] = False
+    if len(table.cells) > 1:
+        strays[_last_step(table, timed & ~strays, filled) + 1 :] = True
+    missing_steps = (table.sizes == len(table.cells)) & (not keyed)  # They keep their delimiters.
+    if not (steps := ~strays & (filled | missing_steps)).any():
         raise HMMError(f"{table.name} has no rows of data; {table.contents()}")
-    stray[np.flatnonzero(steps)[-1]] = any(_ends_in_sum(table.cells[n].filter(steps)) for n in observed[:3])
-    table.left_out += table.lines[stray].tolist()
-    table.keep(steps := steps & ~stray)
-    _refuse_misfits(table)
-    if clock is not None and not dated[steps].all():
-        raise table.error(int(dated[steps].argmin()), clock, "is no time; delete the row, or keep it with --file-order")
+    table.left_out += table.lines[strays & filled].tolist()
+    table.keep(steps)
+    _refuse_misshapen(table)
+    if clock is not None and not timed[steps].all():
+        gaps = table.cells[clock].is_in([*NO_LABEL, "NaT"]).to_numpy() & has_room(table, clock)
+        if not (known := timed[steps] | gaps).all():
+            raise table.error(int(known.argmin()), clock, f"is no time; {_KEEP}")
 
 
-def _refuse_misfits(table: Table) -> None:
+def refuse_totals(table: Table, column: int, values: Floats) -> None:
+    """A total under any label shows by its value: it is the last row, or the rows below it have a total too."""
+    row = _first_total(values := values.clip(-1e290, 1e290))
+    if row and (row == len(values) - 1 or _first_total(values[row + 1 :])):
+        raise table.error(row, column, f"is the sum of the rows above; {_KEEP}")
+
+
+def _first_total(values: Floats) -> int:
+    """The first value that is the sum of five or more before it, and well above each of them, or else 0."""
+    rows = np.flatnonzero(np.abs(values[1:]) > 1.5 * np.fmax.accumulate(np.abs(values[:-1]))) + 1
+    sums = (row for row in rows.tolist() if np.isclose(values[row], np.nansum(values[:row]), rtol=1e-4, atol=0))
+    return next((row for row in sums if np.count_nonzero(values[:row]) >= 5), 0)
+
+
+def _last_step(table: Table, timed: Mask, filled: Mask) -> int:
+    """The last row that has a time and is no footnote. Below it, 20 rows at most may hold anything."""
+    for row in np.flatnonzero(filled)[::-1][:20].tolist():
+        label, *others = (cells[row].strip() for cells in table.cells)
+        # In a column of words, "mean" may be just one more, unlike "Mean".
+        named = re.match(_FOOTNOTE, label) and (not label.islower() or table.type(0) != "text")
+        set_apart = type_of(label) == "text" and not any(others) and not filled[max(row - 5, 0) : row].all()
+        if timed[row] and not ((named or set_apart) and (table.cells[0] == label).sum() <= 1):
+            return int(row)
+    return len(filled) if filled.sum() > 20 else -1
+
+
+def _refuse_misshapen(table: Table) -> None:
     width = len(table.cells)
-    same = [(cells == name).to_numpy() for cells, name in zip(table.cells[:9], (table.headers or [[]])[-1])]
+    same = [(cells == name).to_numpy() for cells, name in zip(table.cells[:9], (table.headers or [[]])[0])]
     if len(same) > 1 and (again := np.flatnonzero(np.all(same, axis=0))).size:
         raise HMMError(f"{table.name}, {table.place(again[0])}: the header comes again, as when files are joined")
     if (ragged := np.flatnonzero(table.sizes != width)).size:
         usual = f"{'the header has' if table.headers else 'other rows have'} {width} cells"
-        raise HMMError(f"{table.name}, {table.place(ragged[0])}: {usual}, but this row has {table.sizes[ragged[0]]}")
-
-
-def _is_footnote(table: Table, row: int, alone: bool, below_gap: bool) -> bool:
-    """In a column of words, "mean" may be just one more."""
-    label = table.cells[0][row]
-    if re.match(r"\W*(\d|$)", label) or (table.cells[0] == label).sum() > 1:
-        return False
-    stands_out = below_gap or table.type(0) != "text" or (label[0].isupper() and len(label) > 1)
-    return (alone and below_gap) or (stands_out and bool(re.match(_FOOT, label.strip())))
-
-
-def _ends_in_sum(cells: pl.Series) -> bool:
-    """A total needs no label to be known."""
-    recent = cells.tail(100).cast(pl.Float64, strict=False).fill_nan(0).fill_null(0).abs().to_numpy()
-    if np.count_nonzero(recent) < 9 or not recent[:-1].max() < recent[-1] / 1.5 < np.inf:
-        return False
-    values = cells.cast(pl.Float64, strict=False).fill_nan(0)
-    return math.isclose(values[:-1].sum(), values[-1], rel_tol=1e-6)
-
-
-def _time_pattern(column_type: str) -> str:
-    """A mistyped time still begins as one. Among dates, a bare number such as 2020 labels a total."""
-    return rf"^\W*\d+ ?[^\d\s]|^\s*({DATE.pattern})\s*$" if column_type == "date" else r"^\W*\d"
-
-
-def _empty(table: Table, columns: list[pl.Series], something: str) -> Mask:
-    empty = np.ones(len(table.lines), bool)
-    for cells in columns:
-        if empty.any():
-            empty &= ~_holds(cells, something)
-    return empty
-
-
-def _holds(cells: pl.Series, pattern: str) -> Mask:
-    return cells.str.contains(pattern).to_numpy()
+        cause = f"{usual}, but this row has {table.sizes[ragged[0]]}; see --delimiter and --header-line"
+        raise HMMError(f"{table.name}, {table.place(ragged[0])}: {cause}")

@@ -1,5 +1,7 @@
 """A table as its headers and columns of cells, each spelled as it was in the file."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,8 +11,8 @@ from hmmlab.arrays import Ints, Mask
 from hmmlab.errors import HMMError
 from hmmlab.formats.data import Request, line_ranges, listing, shown
 from hmmlab.formats.dialect import ONE_COLUMN, find_delimiter, one_row_of_steps, split_rows
-from hmmlab.formats.header import Head, Row, column_types, counts_up
-from hmmlab.formats.spelling import common_type, key
+from hmmlab.formats.header import Row, column_types, find_headers, may_be_names
+from hmmlab.formats.spelling import common_type, key, unescaped
 
 
 @dataclass(eq=False)
@@ -34,12 +36,14 @@ class Table:
     types: dict[int, str] = field(default_factory=dict)
 
     def title(self, column: int) -> str:
-        """A column's name if no other has it, or else its number."""
-        unique = self.headers and self.headers[0].count(self.headers[0][column]) == 1
-        return (unique and self.headers[0][column]) or str(column + 1)
+        """A column's first name that no other has, or else its number."""
+        unique = (header[column] for header in self.headers if header.count(header[column]) == 1)
+        return next(unique, "") or str(column + 1)
 
-    def names(self, column: int) -> list[str]:
-        return [key(header[column]) for header in self.headers]
+    def is_named(self, column: int, pattern: str) -> bool:
+        """In any header and any case, and whatever unit follows."""
+        names = (re.sub(r"_\w{1,3}$| ?[(\[].*", "", key(header[column])) for header in self.headers)
+        return any(re.fullmatch(pattern, name) for name in names)
 
     def sample(self, column: int) -> list[str]:
         """About 100 cells that are not blank, from all over the column."""
@@ -51,6 +55,13 @@ class Table:
         if column not in self.types:
             self.types[column] = common_type(self.sample(column))
         return self.types[column]
+
+    def holds(self, columns: Iterable[int], pattern: str) -> Mask:
+        """The rows in which any of the columns holds the pattern."""
+        found = np.zeros(len(self.lines), bool)
+        for column in columns:
+            found |= found.all() or self.cells[column].str.contains(pattern).to_numpy()
+        return found
 
     def find(self, name: str) -> int | None:
         """The column of this name in any header and any case, or else of this number."""
@@ -108,19 +119,31 @@ def from_rows(rows: pl.Series, lines: Ints, name: str, request: Request, bare_co
     if request.header_line and request.header_line > lines[len(top) - 1]:
         raise HMMError(f"{name} has no line {request.header_line} among its first {len(top)} rows")
     given = int(np.searchsorted(lines, request.header_line)) if request.header_line else None
-    head = Head(top, *column_types(spread if given is None else top[given + 1 :] or top), request)
-    found, first = head.headers(given)
-    integers = not found and any(cell.isdecimal() for row in top[first + 1 :] for cell in row)
-    if not found and request.header_line is None and counts_up(top[first], integers):
-        if top[first][0] and (integers or top[first][:2] != ["0", "1"]):  # Else they are as pandas writes them.
-            advice = f"pass --header-line {lines[first]} if so, or --header-line 0 for values"
-            raise HMMError(f"{name}, line {lines[first]}: {listing(top[first])} may name the columns; {advice}")
-        found, first = [first], first + 1
-    headers = head.aligned(found, first, bare_commas) if found else []
-    width, body = len(headers[0] if headers else head.types), rows[first:]
+    if request.header_line is None and top[0][:2] == ["", "0"]:  # As pandas names an index and unnamed columns.
+        given = 0
+    types = column_types(spread if given is None else top[given + 1 :] or top)
+    found, first = find_headers(top, types, request, given)
+    if not found and request.header_line is None and may_be_names(top[first], top[first + 1 :]):
+        advice = f"pass --header-line {lines[first]} if so, or --header-line 0 for values"
+        raise HMMError(f"{name}, line {lines[first]}: {listing(top[first])} may name the columns; {advice}")
+    headers = _aligned([top[n] for n in found], top[first:], len(types), bare_commas) if found else []
+    width, body = len(headers[0] if headers else types), rows[first:]
     sizes = body.list.len().to_numpy().astype(np.intp)
     if (long := np.flatnonzero(sizes > width)).size:  # Empty cells at the end of a row do not count.
         sizes[long[~body.gather(long).list.slice(width).list.join("").str.contains(r"\S").to_numpy()]] = width
     cells = [body.list.get(n, null_on_oob=True).fill_null("") for n in range(width)]
     above = [lines[n] for n in range(first) if any(top[n]) and n not in found[:1]]
     return Table(name, headers, cells, lines[first:], sizes, decimal=request.decimal, left_out=above)
+
+
+def _aligned(headers: list[Row], body: list[Row], width: int, bare_commas: bool) -> list[Row]:
+    """With a cell for each column. numpy.savetxt puts "#" before the names, and R gives its row names none."""
+    names = headers[0][1:] if headers[0][0] == "#" and len(headers[0]) == width + 1 else headers[0]
+    names = [unescaped(re.sub(r"^#\s*(?=.)", "", name)) for name in names]
+    rows = [row for row in body if len(row) == width]
+    if len(names) == width - 1 and len({row[0] for row in rows}) == len(rows) > 0:
+        split_decimals = bare_commas and width > 2 and rows[0][0] != "1" and all(row[-1].isdecimal() for row in rows)
+        names = names if split_decimals else ["", *names]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    return [(row + [""] * len(names))[: len(names)] for row in (names, *headers[1:])]
