@@ -211,6 +211,8 @@ def test_a_doubt_is_a_refusal_that_names_the_cause(content, asked, message):
         (table("0.{x},{n}", "time,x"), {"columns": ["x"]}, range(12)),
         ("position,x\n9.1,1\n7.5,5\n4.2,3\n0.3,2\n", {"columns": ["x"]}, [1, 5, 3, 2]),
         (table("{x}", "sales", "250"), {"file_order": True}, [*SALES, 250]),
+        ("hour,x\n21,3\n16,5\n8,0\n9,1\n4,4\n", {"columns": ["x"]}, [3, 5, 0, 1, 4]),
+        ("My data\n\n1;4\n2;1\n1;7\n", {"columns": ["2"]}, [4, 1, 7]),
         (table("{m},{x}", "sales"), {"delimiter": ","}, SALES),
         ("quarter,rate,inf\n1954Q3,1.5,\n1954Q4,2.5,4\n", {}, [[1.5, np.nan], [2.5, 4]]),
         ("ID,x\na,1\nb,5\na,3\n", {"one_sequence": True}, [1, 5, 3]),

@@ -14,7 +14,7 @@ from hmmlab.formats.strays import drop_strays, refuse_totals
 from hmmlab.formats.table import Table
 from hmmlab.formats.times import in_time_order, time_columns
 
-_SUBJECT = "subj(ect)?|participant|patient|animal|individual|trial|session|seq|series|group"
+_SUBJECT = "subj(ect)?|participant|patient|animal|individual|station|trial|session|seq|series|group"
 _GROUP = rf"(?i:(.*[_ .-])?id|({_SUBJECT})(.?(id|no))?)|.*[a-z]I[dD]"
 _WRITTEN_BY_US = "(decoded_)*(state|posterior(_.*)?)"
 
@@ -35,8 +35,10 @@ def read_columns(table: Table, request: Request) -> Data:
     clocks = [n for n in times if roles[n] != "row name" and not request.file_order]
     labels = times or ([] if 0 in (*chosen, known) else [0])
     drop_strays(table, labels, next(iter(clocks), None), keyed=bool(times) or split is not None)
-    if split is None and not request.one_sequence:
-        _refuse_to_join(table, [n for n in free[:50] if n not in times and [n] != chosen], times)
+    for column in free[:50] if split is None and not request.one_sequence else ():
+        if column not in times and [column] != chosen and _may_split(table, column, times):
+            advice = f"pass --sequence-column {shown(table.title(column))} if so, or --one-sequence to join the rows"
+            raise HMMError(f"{table.name}: column {shown(table.title(column))} may tell sequences apart; {advice}")
     if len(chosen) == 1 and split is None and known is None and genome.holds_sequences(table, chosen[0], request):
         return genome.sequences_by_row(table, chosen[0], unused, request)
     columns = [_values(table, column, request, n) for n, column in enumerate(chosen)]
@@ -106,22 +108,17 @@ def _unnamed(table: Table, request: Request, free: list[int], times: list[int]) 
     raise HMMError(f"{table.name}: {cause}; {table.contents()}")
 
 
-def _refuse_to_join(table: Table, columns: list[int], times: list[int]) -> None:
-    """Ask about a column that is named like a subject, sets equal times apart, or leads with labels in blocks."""
-    for column in columns:
-        labels, title = table.cells[column], table.title(column)
-        if re.fullmatch(_GROUP, title):
-            splits = 1 < labels.n_unique() < len(labels)
-        elif times:
-            top = pl.DataFrame({str(n): table.cells[n].head(1000) for n in (*times, column)})
-            n_times, n_labels = top.drop(str(column)).n_unique(), top[str(column)].n_unique()
-            splits = 1.5 * n_times <= top.n_unique() == len(top) >= n_times * n_labels / 2
-        else:
-            leads = column == 0 and table.type(0) == "text"
-            splits = leads and 1 < labels.rle_id().n_unique() == labels.n_unique() <= len(labels) / 5
-        if splits:
-            advice = f"pass --sequence-column {shown(title)} if so, or --one-sequence to join the rows"
-            raise HMMError(f"{table.name}: column {shown(title)} may tell several sequences apart; {advice}")
+def _may_split(table: Table, column: int, times: list[int]) -> bool:
+    """Whether the column is named like a subject, or has labels that lead in blocks or set equal times apart."""
+    labels = table.cells[column]
+    if re.fullmatch(_GROUP, table.title(column)):
+        return 1 < labels.n_unique() < len(labels)
+    if table.type(column) != "text":
+        return False
+    if not times:
+        return column == 0 and 1 < labels.rle_id().n_unique() == labels.n_unique() <= len(labels) / 5
+    top = pl.DataFrame({str(n): table.cells[n].head(1000) for n in (*times, column)})
+    return top.n_unique() == len(top) >= 1.5 * max(top.drop(str(column)).n_unique(), top[str(column)].n_unique())
 
 
 def _sequences(table: Table, column: int | None) -> tuple[list[str] | None, Ints]:

@@ -21,25 +21,23 @@ _QUOTED = re.compile(r'(?<![^\n\t;|, ])("[^"]*")+(?![^\n\t;|, ])')
 
 
 def looks_like_table(text: str, name: str, request: Request) -> bool:
-    """For a file whose name does not say. A table has mostly values, or as many cells on most lines."""
+    """For a file whose name does not say. A table has many values, or as many delimiters on most lines."""
     lines = _first_lines(text)
     if {*map(key, request.fitted_columns)} & {key(cell.strip('"')) for cell in re.split("[\t;,\n]", text[:200])}:
         return True
-    if request.fitted_format in ("characters", "words") and not re.match("(sequence,)?state,", lines[0]):
-        return False
-    if request.kind(0) != "either" and re.fullmatch(r"[-\d\s]+", "".join(lines)):
-        return False  # Whole numbers as symbols, with a sequence on each line.
-    if "," in text and "," not in request.symbols and one_row_of_steps(text, request):
-        return True
+    fitted_on_text = request.fitted_format in ("characters", "words") and not re.match("(sequence,)?state,", lines[0])
+    if fitted_on_text or (request.kind(0) != "either" and re.fullmatch(r"[-\d\s]+", "".join(lines))):
+        return False  # Whole numbers may be symbols, with a sequence on each line.
     body = lines[len(lines) // 2 :]
-    values = [[_is_value(cell) for cell in re.split(r"[\s;|]+|,(?!\d)", line[:2000])] for line in body]
-    # Prose has a space after its commas, and few lines with a number.
-    between = [" +", ","] if len(lines) > 2 and np.mean([any(row) for row in values]) > 0.7 else []
-    between += [f"[{mark}](?! )" for mark in "\t;,|"] if len(lines) > 1 else []
-    if np.mean(np.concatenate(values)) > 0.6 or any(_is_even(body, pattern) for pattern in between):
+    if np.mean([_is_value(cell) for line in body for cell in re.split(r"[\s;|]+|,(?!\d)", line[:2000])]) > 0.45:
         return True
-    if not request.symbols and len(lines) > 2 and _is_even(lines, " +", 1) and re.search(r"\w\w", text):
-        raise HMMError(f"{name} has as many words on each line; pass --format table, words or characters")
+    if len(lines) == 1:
+        return "," in text and "," not in request.symbols and one_row_of_steps(text, request) is not None
+    if any(_is_even(body, f"[{mark}](?! )", 0.7) for mark in "\t;,|"):  # Prose has a space after its commas.
+        return True
+    even = len(lines) > 2 and any(_is_even(lines[1:], mark, 0.9) for mark in (",", " +"))
+    if even and not request.symbols and re.search(r"\w\w", text):
+        raise HMMError(f"{name} has as many words or commas on each line; pass --format table, words or characters")
     return False
 
 
@@ -91,24 +89,20 @@ def split_rows(text: str, name: str, delimiter: str) -> tuple[pl.Series, Ints]:
 
 
 def _commas_are_decimal(lines: list[str], name: str, request: Request) -> bool:
-    """Lines such as "12,5" are two columns of integers, or one of decimals."""
-    rows = [line for line in lines if type_of(line) != "missing"]
-    first = next((n for n, line in enumerate(rows) if _COMMA_NUMBER.fullmatch(line)), len(rows))
-    numbers = [line for line in rows[first:] if _COMMA_NUMBER.fullmatch(line)]
-    if 2 * len(numbers) <= len(rows) - first:
+    """Lines such as "12,5" are two columns of integers, or one of decimals. The header says which."""
+    numbers = [line for line in lines if _COMMA_NUMBER.fullmatch(line)]
+    if not numbers or 2 * len(numbers) <= sum(type_of(line) != "missing" for line in lines[lines.index(numbers[0]) :]):
         return False
     if request.decimal:
         return request.decimal == ","
-    two_names = first and "," in re.sub(r"\(.*\)", "", rows[first - 1])
-    if two_names or (not first and (request.columns or request.n_columns == 2)):
+    above = [line for line in lines[: lines.index(numbers[0])] if type_of(line) != "missing"]
+    if "," in re.sub(r"\(.*\)", "", above[-1]) if above else request.columns or request.n_columns == 2:
         return False
     wholes = [int(re.split(r"(?<=\d)\D", line)[0]) for line in numbers]
-    if first and (len(wholes) < 3 or (np.diff(wholes) != 1).any()):  # R's header has no name for its row numbers.
+    if above and (len(wholes) < 3 or (np.diff(wholes) != 1).any()):  # R's header has no name for its row numbers.
         return True
-    advice = "pass --delimiter , for two columns or --decimal , for one"
-    raise HMMError(
-        f"{name}, line {first + 1}: {shown(rows[first])} may be two integers or one decimal number; {advice}"
-    )
+    cause = "may be two integers or one decimal number; pass --delimiter , for two columns or --decimal , for one"
+    raise HMMError(f"{name}, line {len(above) + 1}: {shown(numbers[0])} {cause}")
 
 
 def _first_lines(text: str) -> list[str]:
@@ -122,7 +116,7 @@ def _is_value(cell: str) -> bool:
     return cell == '""' or (len(cell) < 30 and type_of(cell) != "text")
 
 
-def _is_even(lines: list[str], pattern: str, share: float = 0.7) -> bool:
+def _is_even(lines: list[str], pattern: str, share: float) -> bool:
     """Whether that share of the lines holds the pattern, and equally often."""
     count, n_lines = Counter(len(re.findall(pattern, line)) for line in lines).most_common(1)[0]
     return count > 0 and n_lines >= share * len(lines)

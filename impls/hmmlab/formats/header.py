@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from statistics import mode
 
 import numpy as np
@@ -27,14 +28,13 @@ def column_types(sample: list[Row]) -> list[str]:
 
 def find_headers(rows: list[Row], types: list[str], request: Request, given: int | None) -> tuple[list[int], int]:
     """The headers, of which the first gives the titles, and the first row of data. `given` is the user's header."""
-    wide = [n for n, row in enumerate(rows) if _spans_table(row, len(types))]
+    wide = [n for n in range(len(rows)) if _spans_table(rows, n, len(types))]
     plain = [n for n in wide if not re.match(COMMENT, rows[n][0])] or [0]
     asked = (*request.columns, *request.fitted_columns, request.sequence_column, request.state_column)
     names = {key(name) for name in asked if name and not name.isdecimal()}
     named = [n for n in wide[:100] if names & {*map(key, rows[n])}][:1] if given is None else [given]
-    if set(types) <= {"text", "missing"}:  # Every row parses, so there is one header at most. A gap follows a title.
-        top = [n for n in plain[:2] if not _holds_label(rows, n, request)]
-        above = named or ([] if plain[0] not in top else top[-1:] if top[-1] > top[0] + 1 else top[:1])
+    if {*types} <= {"text", "missing"}:
+        above = named or _header_of_labels(rows, plain, request)
     else:
         start = named[0] + 1 if named else 0
         above = [*range(start), *_rows_of_words(rows, types, request, start)]
@@ -57,16 +57,24 @@ def may_be_names(row: Row, below: list[Row]) -> bool:
     return bool((gaps > 0).all())
 
 
+def _header_of_labels(rows: list[Row], plain: list[int], request: Request) -> list[int]:
+    """Where every row parses: the first row without a label, or the second if a gap sets the first apart."""
+    top = list(takewhile(lambda n: not _holds_label(rows, n, request), plain[:2]))
+    return top[1:] if len(top) == 2 and top[1] > top[0] + 1 else top[:1]
+
+
 def _rows_of_words(rows: list[Row], types: list[str], request: Request, start: int) -> Iterator[int]:
     """From `start` down to the data, the rows with a word for the first number or date, or that end before it."""
     for n, row in enumerate(rows[start:], start):
         parsed, short = _parses(row, types), len(row) < len(types)
         if parsed[:1] == [True] and not short:
             return
-        below_header = n > 0 and _spans_table(rows[n - 1], len(types)) and not re.match(COMMENT, row[0])
-        bad_data = any(parsed) or _holds_label(rows, n, request) or (len(types) == 1 and re.search(_BAD_VALUE, row[0]))
-        no_units = below_header and {*row} - {""} == {"-"}
-        if (parsed or no_units or (short and any(row))) and not (below_header and bad_data):
+        if not (parsed or (short and any(row)) or {*row} - {""} == {"-"}):  # A row of units has dashes for none.
+            continue
+        # Right below a header, a row may instead be data with a bad value, which is refused later.
+        below_header = n > 0 and _spans_table(rows, n - 1, len(types)) and not re.match(COMMENT, row[0])
+        bad_value = len(types) == 1 and re.search(_BAD_VALUE, row[0])
+        if not (below_header and (any(parsed) or bad_value or _holds_label(rows, n, request))):
             yield n
 
 
@@ -76,11 +84,12 @@ def _parses(row: Row, types: list[str]) -> list[bool]:
     return [found in (column, column.split()[0]) for found, column in pairs if found != "missing"]
 
 
-def _spans_table(row: Row, width: int) -> bool:
-    """A title fills only its first cell. So does R's header above row names and one column."""
+def _spans_table(rows: list[Row], n: int, width: int) -> bool:
+    """A title fills only its first cell. So does R's header for one column, but with no gap below."""
+    row, from_r = rows[n], (width, len(rows[n])) == (2, 1) and any(map(any, rows[n + 1 : n + 2]))
     if re.match(COMMENT, " ".join(row)):  # numpy.savetxt writes its header as a comment.
         return "#" in row[0] and sum(map(bool, row)) - width in (0, row[0] == "#")
-    return any(row[1:]) or (any(row) and (width == 1 or (width, len(row)) == (2, 1) or type_of(row[0]) != "text"))
+    return any(row[1:]) or (any(row) and (width == 1 or from_r or type_of(row[0]) != "text"))
 
 
 def _holds_label(rows: list[Row], n: int, request: Request) -> bool:

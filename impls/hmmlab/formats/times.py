@@ -56,17 +56,18 @@ def _role(table: Table, column: int) -> Role | None:
 def _role_of_numbers(table: Table, column: int) -> Role | None:
     """By how they run. A name is not enough: "time" may be a response time, and "step" the length of one."""
     values = _numbers(table.cells[column].head(1000)).drop_nulls().clip(-1e300, 1e300).to_numpy()
-    if len(gaps := np.diff(values)) < 2 or not gaps.any():
-        return None
-    one_way = max((gaps > 0).sum(), (gaps < 0).sum()) / np.count_nonzero(gaps)
+    gaps = np.diff(values)
+    rises, falls = (gaps > 0).sum(), (gaps < 0).sum()
+    if len(gaps) < 2 or not gaps.any() or (table.is_named(column, "trial") and not gaps.all()):
+        return None  # Trials of several rows are sequences.
+    falling = falls - rises >= 2 * np.sqrt(rises + falls) or (gaps == gaps[0]).mean() > 0.6  # Not just by chance.
+    one_way = max(rises, falls * falling) / (rises + falls)
     shuffled = len({*values.round()}) == len(values) > 9 and np.ptp(values) < len(table.lines)  # Each number once.
-    if table.is_named(column, "trial") and not gaps.all():  # Trials of several rows are sequences.
-        return None
     if table.is_named(column, _CYCLE) and (one_way >= 0.65 or shuffled):
         return "cycle"
     if table.is_named(column, COUNTER) and (one_way >= 0.8 or shuffled):
         return "counter"
-    steady = one_way == 1 and (column == 0 or np.count_nonzero(gaps) >= 10)
+    steady = one_way == 1 and (column == 0 or rises + falls >= 10)
     if steady and all(re.fullmatch(_PACKED_DATE, f"{value:.15g}") for value in values):
         return "date"
     even = steady and np.allclose(gaps, gaps[0])
