@@ -144,8 +144,8 @@ def _values(table: Table, column: int, request: Request, feature: int) -> Array:
         if feature == 0 and not request.file_order:
             refuse_totals(table, column, values)
         return values
-    learned = isinstance(kind, str) and not request.state_column
-    if learned and table.cells[column].n_unique() > max(0.9 * len(table.lines), 19):
+    learned, top = isinstance(kind, str) and not request.state_column, table.cells[column].head(100_000)
+    if learned and top.n_unique() > max(0.9 * len(top), 19):
         raise table.error(0, column, "and most other cells occur once, so they are no symbols; choose with --column")
     return cells.labels(table, column, kind if isinstance(kind, tuple) else (), request.missing)
 

@@ -19,9 +19,9 @@ _KEEP = "delete the row, or keep it with --file-order"
 
 def drop_strays(table: Table, labels: list[int], clock: int | None, keyed: bool) -> None:
     """A total is named in one of the columns `labels`. If the rows are `keyed`, each has a time or a sequence."""
-    filled = table.holds(range(len(table.cells)), r"[^-\s]" if keyed else r"\S")
-    timed = filled if clock is None else table.holds([clock], _TIMES.get(table.type(clock), r"\d"))
-    if 2 * timed.sum() <= filled.sum():  # Such as a year that stands only beside its first month.
+    timed = table.holds([] if clock is None else [clock], _TIMES.get(table.type(clock or 0), r"\d"))
+    filled = timed if timed.all() else table.holds(range(len(table.cells)), r"[^-\s]" if keyed else r"\S")
+    if 2 * timed.sum() <= filled.sum():  # There is no clock, or a year stands only beside its first month.
         timed = filled
     strays = table.holds(labels, _TOTAL)
     if not keyed and 3 * strays.sum() > len(strays):  # A label like the others.

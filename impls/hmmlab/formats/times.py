@@ -140,7 +140,8 @@ def _readings(cells: pl.Series) -> list[Floats]:
 def _seconds(cells: pl.Series, form: str) -> Floats:
     """Any year, month or day that `form` lacks is 4, which is a leap year."""
     absent = [f"%{codes[0]}" for codes in ("Yy", "mBj", "dj") if not re.search(f"%[{codes}]", form)]
-    dates = (cells + " 4" * len(absent)).str.to_datetime(" ".join([form, *absent]), strict=False, cache=False)
+    cells = cells + " 4" * len(absent) if absent else cells
+    dates = cells.str.to_datetime(" ".join([form, *absent]), strict=False, cache=False)
     seconds = (dates.dt.epoch("ms") / 1000).to_numpy(writable=True)
     if "%y" in form:  # After the year 99 comes 00.
         seconds[np.isfinite(seconds)] = np.unwrap(seconds[np.isfinite(seconds)], period=36525 * 24 * _HOUR)
