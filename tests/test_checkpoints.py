@@ -9,7 +9,7 @@ import pytest
 import hmmlab as hl
 from family_examples import EXAMPLES
 from hmmlab.learning import checkpoints
-from hmmlab.learning.search import Search
+from hmmlab.learning.search.stages import Search
 from sharded_examples import Watched, assert_same_fit, problem, watched_problem
 
 
@@ -61,7 +61,7 @@ def test_a_fit_from_scratch_resumes_between_leaps_without_searching_again(path, 
     with pytest.raises(KeyboardInterrupt):
         hl.fit(x, 3, checkpoint=path, **options)
     monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", save)
-    monkeypatch.setattr(Search, "ranked", None)
+    monkeypatch.setattr(Search, "explore", None)
     assert_same_fit(hl.fit(x, 3, checkpoint=path, **options), unbroken, tolerance=0)
     with pytest.raises(hl.HMMError, match="other settings"):
         hl.fit(x, 3, checkpoint=path, seed=1, **options)

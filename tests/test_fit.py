@@ -6,8 +6,8 @@ import threadpoolctl
 
 import hmmlab as hl
 from family_examples import EXAMPLES, draw
-from hmmlab.learning import candidates
-from hmmlab.learning.search import Search
+from hmmlab.learning.search import stages
+from hmmlab.learning.search.race import Race
 
 PATH = np.repeat([0, 1, 0, 1], 25)
 Y = 6 * PATH + np.random.default_rng(0).normal(size=100)
@@ -79,7 +79,7 @@ def test_neither_seed_nor_units_nor_offset_matter(unit, offset, seed):
 def test_among_many_optima_each_features_units_and_the_threads_change_nothing(monkeypatch):
     x = np.random.default_rng(0).integers(30, size=(80, 2)).astype(float)
     plain = hl.fit(x, 3, restarts=8)
-    monkeypatch.setattr(candidates, "THREAD_WORTHY", 0)
+    monkeypatch.setattr(stages, "THREAD_WORTHY", 0)
     assert hl.fit(x, 3, restarts=8).history.tolist() == plain.history.tolist()
     scaled = hl.fit(x * [1e3, 1e-3] + [1e6, -5], 3, restarts=8)
     np.testing.assert_allclose(
@@ -168,7 +168,7 @@ def test_a_constant_feature_is_fitted_and_reported(family):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "categorical", "poisson", "bernoulli", "gaussian-mixture"])
-@pytest.mark.parametrize("x", [[1], [0, 0, 0], [0, 1], [[1], [0], [None]]], ids=str)
+@pytest.mark.parametrize("x", [[1, 1], [0, 0, 0], [0, 1], [[1, 0], [0], [None]]], ids=str)
 def test_more_states_than_the_data_can_fill(family, x):
     fit = hl.fit(x, 3, family, restarts=7, max_iter=50)
     assert fit.log_likelihood == pytest.approx(hl.log_likelihood(fit.model, x), abs=1e-9)
@@ -184,7 +184,7 @@ def test_ctrl_c_stops_the_search(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Search, "_goes_on", interrupt)
+    monkeypatch.setattr(Race, "_goes_on", interrupt)
     with pytest.raises(KeyboardInterrupt):
         hl.fit(Y, 2)
 

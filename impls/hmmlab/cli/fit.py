@@ -44,7 +44,7 @@ _TAKES = {
     "a fit from scratch": _EM | _FORM | {"smoothing", "restarts", "structure"},
 }
 _COUNTING, _GIVEN, _SCRATCH = _TAKES
-_REPORTED = ("converged", "stop_reason", "n_updates", "n_parameters", "aic", "bic", "warnings", "history")
+_REPORTED = ("converged", "stop_reason", "n_updates", "n_parameters", "aic", "bic", "history")
 
 
 def add_model_options(parser: argparse._ActionsContainer) -> None:
@@ -115,7 +115,7 @@ def run(arguments: argparse.Namespace) -> int:
         draw(arguments.plot, outcome.model, data, fit=outcome.fit, selection=outcome.selection)
     if arguments.json or arguments.out == "-":
         print_json({**outcome.report(), **data.summary(), "model": record} if arguments.json else record)
-        sys.stderr.writelines(f"{warning}\n" for warning in (outcome.fit.warnings if outcome.fit else ()))
+        sys.stderr.writelines(f"{warning}\n" for warning in outcome.warnings())
         report_reading(data)
     else:
         print(f"{described(data)}\n{outcome.text()}")
@@ -132,8 +132,11 @@ class _Outcome:
     def report(self) -> dict[str, Any]:
         report: dict[str, Any] = {"log_likelihood": self.log_likelihood, "n_states": self.model.n_states}
         if self.fit:
-            report |= {name: getattr(self.fit, name) for name in _REPORTED}
+            report |= {name: getattr(self.fit, name) for name in _REPORTED} | {"warnings": self.warnings()}
         return report | ({"selection": self.selection.rows} if self.selection else {})
+
+    def warnings(self) -> list[str]:
+        return [warning for part in (self.selection, self.fit) if part for warning in part.warnings]
 
     def text(self) -> str:
         summary = self.fit or f"Counted from the known states; log-likelihood {self.log_likelihood:.4f}"

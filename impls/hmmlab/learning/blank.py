@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmlab.arrays import Array, Floats, Mask
+from hmmlab.display import counted
 from hmmlab.errors import HMMError, ObservationError
 from hmmlab.inference.paths import Path
 from hmmlab.model import checks
 from hmmlab.model.checks import Label
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import Categorical
+from hmmlab.model.emissions.mixture import GaussianMixture
 from hmmlab.model.emissions.named import neutral
 from hmmlab.model.frames import Columns
 from hmmlab.model.labels import is_missing
@@ -28,6 +30,8 @@ STRUCTURES: dict[str, Callable[[Array, int], Array]] = {
 }
 """Which moves are allowed, by how many states ahead they lead."""
 MOST_STATES = 10_000
+ALWAYS_FITTED = 10
+"""So many states are fitted to any data, and those that the data cannot fill are named in the warnings."""
 GLIMPSE = 256
 
 
@@ -36,21 +40,23 @@ class Form(NamedTuple):
     labels: list[Label]
     """The known states that occur, sorted."""
     columns: Columns | None
+    n_steps: int
 
 
 def form_of(batch: Batch, n_states: int, family: Any, options: dict[str, Any], client: Any = None) -> Form:
     if not is_sharded(batch.x):
         columns = columns_in(batch.x)
-        emissions = emissions_for(batch.x, batch.lengths, n_states, family, options, columns)
-        return Form(emissions, labels_in(batch.states), columns)
+        emissions, n_steps = _read_form(batch.x, batch.lengths, n_states, family, options, columns)
+        return Form(emissions, labels_in(batch.states), columns, n_steps)
     by_shard = open_store(batch, _glimpse, client).map(tuple)
     if not (glimpses := [glimpse for glimpse in by_shard if glimpse]):
         raise HMMError("x holds no sequence")
     columns = shared_columns(batch.x, [glimpse[2] if glimpse else None for glimpse in by_shard], any_order=True)
-    labels = labels_in(np.array([label for _, found, _ in glimpses for label in found] or [None], object))
-    steps = [_reordered(rows, own, columns) for rows, _, own in glimpses]
+    labels = labels_in(np.array([label for _, found, *_ in glimpses for label in found] or [None], object))
+    steps = [_reordered(rows, own, columns) for rows, _, own, _ in glimpses]
+    n_steps = sum(glimpse[3] for glimpse in glimpses)
     try:
-        return Form(emissions_for(steps, None, n_states, family, options), labels, columns)
+        return Form(emissions_for(steps, None, n_states, family, options), labels, columns, n_steps)
     except ObservationError:  # Its place is one among the glimpses: find it again in the shards themselves.
         open_store(batch, lambda own: emissions_for(own.x, own.lengths, 1, family, options, columns), client).map(type)
         raise
@@ -63,16 +69,38 @@ def _reordered(rows: Array, own: Columns | None, columns: Columns | None) -> Arr
 def emissions_for(
     x: Any, lengths: Any, n_states: int, family: Any, options: dict[str, Any], columns: Columns | None = None
 ) -> Emissions:
+    return _read_form(x, lengths, n_states, family, options, columns)[0]
+
+
+def _read_form(
+    x: Any, lengths: Any, n_states: int, family: Any, options: dict[str, Any], columns: Columns | None
+) -> tuple[Emissions, int]:
+    """The emissions, and the number of steps."""
     if isinstance(x, Sequences):
-        return neutral(family, x.values, n_states, **options)
+        return neutral(family, x.values, n_states, **options), len(x.values)
     found = []
 
     def look(values: Array) -> Array:
         found.append(neutral(family, values, n_states, **options))
         return values
 
-    as_sequences(look, x, lengths, columns=columns)  # Which names the sequence and step of a bad value.
-    return found[0]
+    data = as_sequences(look, x, lengths, columns=columns)  # Which names the sequence and step of a bad value.
+    return found[0], len(data.values)
+
+
+def checked_count(n_states: Any) -> int:
+    if (count := checks.whole_number("n_states", n_states, 1)) > MOST_STATES:
+        raise HMMError(f"n_states is {count}, but a fit takes at most {MOST_STATES} states")
+    return count
+
+
+def require_steps(form: Form) -> None:
+    """Refuse more states, or components of mixtures, than there are steps to estimate them from."""
+    parts, count = getattr(form.emissions, "parts", [form.emissions]), form.emissions.n_states
+    size = max(part.weights.shape[1] if isinstance(part, GaussianMixture) else 1 for part in parts)
+    if count * size > max(form.n_steps, ALWAYS_FITTED):
+        asked = f"n_states is {count}" + f" and n_components is {size}" * (size > 1)
+        raise HMMError(f"{asked}, but x has only {counted(form.n_steps, 'step')} to learn them from; ask for fewer")
 
 
 def labels_in(states: Any) -> list[Label]:
@@ -109,9 +137,7 @@ def even_chain(n_states: int, structure: Any = None, end: bool = False) -> dict[
     """The keywords of a chain in which all that `structure` allows is equally likely."""
     if not isinstance(end, bool | np.bool_):
         raise HMMError(f"end must be True or False, not {end!r}")
-    if n_states > MOST_STATES:
-        raise HMMError(f"n_states is {n_states}, but a fit takes at most {MOST_STATES} states")
-    allowed = _allowed(n_states, structure)
+    allowed = _allowed(checked_count(n_states), structure)
     rows: Floats = np.column_stack([allowed, np.full(n_states, end)]).astype(float)
     if not rows.any(axis=1).all():
         raise HMMError(f"structure allows no move from state {rows.any(axis=1).argmin()}")
@@ -131,8 +157,8 @@ def _allowed(n_states: int, structure: Any) -> Mask:
     return mask > 0
 
 
-def _glimpse(batch: Batch) -> tuple[Array, list[Label], Columns | None]:
-    """A few raw steps of a shard, among them each value that could be a symbol; its known states; its columns."""
+def _glimpse(batch: Batch) -> tuple[Array, list[Label], Columns | None, int]:
+    """A shard's known states, columns and size, after a few raw steps that hold each value that could be a symbol."""
     columns = columns_in(batch.x)
     values = unencoded(batch.x, batch.lengths, columns=columns).values
     steps = set(range(0, len(values), len(values) // GLIMPSE + 1))
@@ -147,4 +173,4 @@ def _glimpse(batch: Batch) -> tuple[Array, list[Label], Columns | None]:
     if values.ndim == 2 and values.dtype.kind in "iuf":  # Whether all rows have one total is part of the form too.
         for totals in (values.sum(axis=1), np.nansum(values, axis=1)):
             steps |= {int(np.nan_to_num(sign * totals, nan=-np.inf).argmax()) for sign in (1.0, -1.0)}
-    return values[sorted(steps)], labels_in(batch.states), columns
+    return values[sorted(steps)], labels_in(batch.states), columns, len(values)

@@ -30,6 +30,8 @@ class Checkpoint:
         if not isinstance(path, str | os.PathLike):
             raise HMMError(f"checkpoint must be the path of a file, not {path!r}")
         self.path, self.due = Path(path), 0.0
+        self.notes: list[str] = []
+        """What the search that led to the run had to say."""
         if self.path.is_dir() or not self.path.parent.is_dir():
             raise HMMError(f"checkpoint {path} must be a file in a folder that exists")
         facts = [_record(model), rules.frozen, rules.pseudocounts, rules.priors, settings]
@@ -45,6 +47,7 @@ class Checkpoint:
             fit, previous = record["fit"], record["previous"] and from_record(record["previous"])
             history, reach = [float(value) for value in record["history"]], float(record["reach"])
             run, saved = Run(from_record(record["model"]), history, record["stop_reason"], previous, reach), history[-1]
+            self.notes = list(map(str, record.get("notes", ())))
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise self._refusal(f"is damaged ({type(error).__name__}: {error})") from None
         if fit != self.fit:
@@ -61,7 +64,7 @@ class Checkpoint:
         began = time.monotonic()
         record = {"fit": self.fit, "stop_reason": run.stop_reason, "history": run.history, "reach": run.reach}
         models = {"model": _record(run.model), "previous": run.previous and _record(run.previous)}
-        write_json({"format": FORMAT, "version": VERSION, **record, **models}, self.path)
+        write_json({"format": FORMAT, "version": VERSION, **record, "notes": self.notes, **models}, self.path)
         self.due = time.monotonic() + WORK_PER_WRITE * (time.monotonic() - began)
 
     def save_if_due(self, run: Run) -> None:

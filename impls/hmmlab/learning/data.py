@@ -14,7 +14,7 @@ from hmmlab.inference.paths import state_indices
 from hmmlab.model import checks
 from hmmlab.model.emissions import floors
 from hmmlab.model.emissions.base import Emissions
-from hmmlab.model.hmm import HMM
+from hmmlab.model.hmm import HMM, Chain
 from hmmlab.model.sequences import Sequences, is_sequence
 from hmmlab.sharding.parts import Batch, Part
 from hmmlab.sharding.stores import InMemory, Store
@@ -30,6 +30,11 @@ class Survey(NamedTuple):
     n_effective: float
     """How many steps of equal weight would tell as much (Kish's effective sample size)."""
     floor: Any
+
+    @property
+    def step_weight(self) -> float:
+        """What a typical step weighs."""
+        return self.n_observations / self.n_effective if self.n_effective else 1.0
 
 
 def prepared(model: HMM, batch: Batch) -> Sequences | None:
@@ -83,6 +88,19 @@ def survey(store: Store, emissions: Emissions) -> Survey:
 def _surveyed(extents: list[tuple[int, float, float]], floor: Any) -> Survey:
     sizes, weights, roots = zip(*extents)
     return Survey(list(sizes), sum(weights), (sum(weights) / (math.hypot(*roots) or 1)) ** 2, floor)
+
+
+def require_transitions(store: Store, emissions: Emissions, chain: Chain) -> None:
+    """Refuse data from which a chain would come back with the transitions that it was given."""
+    if chain.n_states > 1 and chain.end is None and not any(store.map(partial(_has_transition, emissions))):
+        raise HMMError(
+            "no sequence of x has two observed steps, so there is no transition to learn from; a list of lists is "
+            "several sequences, and one sequence of rows is np.array(x)"
+        )
+
+
+def _has_transition(emissions: Emissions, data: Sequences) -> bool:
+    return bool(np.add.reduceat(~emissions.missing(data.values), data.offsets[:-1], dtype=np.intp).max() > 1)
 
 
 def first_steps(sizes: list[int]) -> list[int]:

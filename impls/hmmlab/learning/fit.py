@@ -13,17 +13,18 @@ from hmmlab.backend import get_backend
 from hmmlab.errors import HMMError, UnsupportedError
 from hmmlab.inference.sampling import Seed, generator
 from hmmlab.learning.baum_welch import finish, least_gain
-from hmmlab.learning.blank import even_chain, form_of, names_for
-from hmmlab.learning.candidates import candidates
+from hmmlab.learning.blank import checked_count, even_chain, form_of, names_for, require_steps
 from hmmlab.learning.checkpoints import Checkpoint
 from hmmlab.learning.constraints import Priors, Pseudocounts, rules_for
-from hmmlab.learning.data import prepared, survey
-from hmmlab.learning.loop import Climber
+from hmmlab.learning.data import prepared, require_transitions, survey
+from hmmlab.learning.loop import Climber, Run
 from hmmlab.learning.methods import Method
 from hmmlab.learning.progress import Progress
 from hmmlab.learning.result import Fit
+from hmmlab.learning.search.stages import Search
 from hmmlab.model.checks import whole_number
 from hmmlab.model.emissions.base import Emissions
+from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules
 from hmmlab.model.statistics import Statistics
@@ -59,37 +60,61 @@ def fit(
     (K, K) mask of the allowed moves. With `end`, the model also learns where sequences stop. `restarts` follows the
     size of the problem unless given. The other keywords are those of `baum_welch`.
     """
-    n_states, max_iter = whole_number("n_states", n_states, 1), whole_number("max_iter", max_iter, 0)
+    n_states, max_iter = checked_count(n_states), whole_number("max_iter", max_iter, 0)
     restarts = None if restarts is None else whole_number("restarts", restarts, 1)
     if "freeze" in options:
         raise HMMError("freeze keeps values of a given model, so it goes with hl.baum_welch(model, x, freeze=...)")
     if options.pop("backend", "native") != "native":
         raise UnsupportedError("hl.fit searches on the native backend; hl.baum_welch takes others")
-    batch, chain, entropy = Batch(x, lengths, states, weights), even_chain(n_states, structure, end), generator(seed)
-    emissions, labels, columns = form_of(batch, n_states, family, options, client)
-    blank = HMM(emissions=emissions, states=names_for(labels, n_states), columns=columns, **chain)
+    batch, entropy = Batch(x, lengths, states, weights), generator(seed)
+    form = form_of(batch, n_states, family, options, client)
+    require_steps(form)
+    chain, names = even_chain(n_states, structure, end), names_for(form.labels, n_states)
+    blank = HMM(emissions=form.emissions, states=names, columns=form.columns, **chain)
     store = open_store(batch, partial(prepared, blank), client)
-    facts = survey(store, emissions)
+    facts = survey(store, form.emissions)
+    require_transitions(store, form.emissions, blank)
     rules = rules_for(blank, facts.floor, None, pseudocounts, priors)
     climber = Climber(store, Method(get_backend("native")), rules, least_gain(tol, facts.n_observations), leaps=True)
     settings = ["fit", tol, sum(facts.sizes), seed if isinstance(seed, int) else None, restarts]
-    saved, bar = None if checkpoint is None else Checkpoint(checkpoint, blank, rules, settings), Progress(progress)
+    saved = None if checkpoint is None else Checkpoint(checkpoint, blank, rules, settings)
+    search = Search(climber, blank, facts, int(entropy.integers(2**63)), max_iter, Progress(progress))
     try:
-        if resumed := saved and saved.load(climber):
-            runs = [resumed]
-        else:
-            runs = candidates(climber, blank, facts, restarts, int(entropy.integers(2**63)), max_iter, bar)
-        fits = []
-        for run in runs:  # On all the data and to the full tolerance, a run may yet collapse.
-            fits.append(finish(climber, run, max_iter, blank, facts.n_observations, saved, bar))
-            if not fits[-1].floored_states:
-                break
+        best = _best(search, climber, blank, restarts, saved)
     finally:
-        bar.close()
-    best = max(fits, key=lambda fit: (not fit.floored_states, fit.history[-1]))
-    if saved and best is not fits[-1]:
-        saved.save(runs[fits.index(best)])
-    return best if labels or not _interchangeable(blank, rules) else _in_order(best)
+        search.progress.close()
+    best._notes += _doubts_about_rows(x, form.emissions)
+    return best if form.labels or not _interchangeable(blank, rules) else _in_order(best)
+
+
+def _best(search: Search, climber: Climber, blank: HMM, restarts: int | None, saved: Checkpoint | None) -> Fit:
+    """Search, unless a checkpoint holds the winner already, and make the last updates."""
+    resumed, fits = saved and saved.load(climber), dict[Run, Fit]()
+    entries = [search.trial.scored(climber.store, resumed)] if resumed else search.explore(restarts)
+    earlier = saved.notes if saved else []
+
+    def notes() -> list[str]:
+        return earlier or search.notes()
+
+    def finish_run(run: Run) -> None:
+        if saved:
+            saved.notes = notes()
+        fits[run] = finish(climber, run, search.max_iter, blank, search.facts.n_observations, saved, search.progress)
+
+    run, excess, _ = search.finished(entries, finish_run)
+    if saved:
+        saved.notes = notes()
+        saved.save(run)
+    return replace(fits[run], _notes=notes()[:], _resolution=search.trial.resolution, _excess=float(excess.sum()))
+
+
+def _doubts_about_rows(x: Any, emissions: Emissions) -> list[str]:
+    """Many lists of a few numbers each may well be meant as the rows of one sequence, as other libraries take them."""
+    if not (isinstance(x, list | tuple) and emissions.n_features == 1) or isinstance(emissions, Categorical):
+        return []
+    if not all(isinstance(row, list | tuple) and len(row) == len(x[0]) < len(x) for row in x):
+        return []
+    return [f"x was read as {len(x)} sequences of {len(x[0])} steps; for one sequence of rows, pass np.array(x)"]
 
 
 def _interchangeable(blank: HMM, rules: Rules) -> bool:

@@ -12,7 +12,7 @@ from hmmlab.inference.paths import log_priors
 from hmmlab.inference.sampling import Seed, generator, walk
 from hmmlab.learning.blank import emissions_for, even_chain
 from hmmlab.learning.counts import chain_counts
-from hmmlab.learning.data import sequence_weights
+from hmmlab.learning.data import require_transitions, sequence_weights
 from hmmlab.learning.update import updated_chain
 from hmmlab.model import checks
 from hmmlab.model.emissions.categorical import Categorical
@@ -20,6 +20,7 @@ from hmmlab.model.hmm import HMM, Chain
 from hmmlab.model.labels import Alphabet
 from hmmlab.model.rules import Rules
 from hmmlab.model.sequences import Sequences, as_sequences
+from hmmlab.sharding.stores import InMemory
 
 
 class MarkovChain(Chain):
@@ -51,6 +52,7 @@ class MarkovChain(Chain):
         blank = cls(states=seen.symbols, **even_chain(seen.alphabet.size, end=end))
         data, extra = as_sequences(seen.encode, x, lengths), checks.non_negative("smoothing", smoothing, 0)
         data = Sequences(data.values, data.offsets, weights=sequence_weights(weights, len(data)))
+        require_transitions(InMemory(data), seen, blank)
         start, moves, stops = (counts + extra for counts in chain_counts(data.values, data, blank.n_states))
         return blank.unchecked(**updated_chain(blank, start, moves, stops, Rules()))
 

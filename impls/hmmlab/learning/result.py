@@ -2,13 +2,14 @@
 
 import html
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from hmmlab.arrays import Floats
 from hmmlab.display import counted
+from hmmlab.learning.resolution import Resolution
 from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules, holds_probabilities
 from hmmlab.model.statistics import Statistics
@@ -38,6 +39,11 @@ class Fit:
     _first: HMM
     _rules: Rules
     _expected: Any
+    _notes: list[str] = field(default_factory=list)
+    """What `hl.fit` has to say about its search."""
+    _resolution: Resolution | None = None
+    _excess: float = 0.0
+    """The part of `log_likelihood` that lies above the data's resolution."""
 
     @property
     def converged(self) -> bool:
@@ -56,7 +62,7 @@ class Fit:
 
     @property
     def floored_states(self) -> list[int]:
-        """The states whose variance has collapsed to the floor."""
+        """The states with a variance at the floor."""
         return list(np.flatnonzero(self.model.emissions.on_floor(self._rules)).tolist())
 
     @property
@@ -86,19 +92,26 @@ class Fit:
         for states, note in (
             (self.unused_states, "unused, with no step assigned"),
             (self._twins(), "the same as an earlier state, so fewer states would fit as well"),
-            (self.floored_states, "variance collapsed to the floor, which inflates the likelihood, AIC and BIC"),
+            (self.floored_states, "constant, with a variance at the floor, which inflates the likelihood, AIC and BIC"),
         ):
             if states:
                 names = ", ".join(repr(self.model.state_names[state]) for state in states)
                 notes.append(f"state{'s' * (len(states) > 1)} {names}: {note}")
-        return notes
+        if self._saw_no_transition():
+            notes.append("no sequence has two steps, so the transitions were not learned; one sequence is np.array(x)")
+        return notes + self._notes
+
+    def _saw_no_transition(self) -> bool:
+        learned = self.model.n_states > 1 and self.model.end is None and "transitions" not in self._rules.frozen
+        return learned and isinstance(self._expected, Statistics) and not self._expected.transitions.any()
 
     def _twins(self) -> list[int]:
         arrays = [self.model.transitions, *self.model.emissions.parameters().values()]
         if len(arrays) == 1:  # A ready table tells the states apart by itself.
             return []
         rows = np.hstack([np.reshape(values, (self.model.n_states, -1)) for values in arrays])
-        return [n for n, row in enumerate(rows) if np.isclose(rows[:n], row, 1e-9, 0).all(axis=1).any()]
+        twins = {n for n, row in enumerate(rows) if np.isclose(rows[:n], row, 1e-9, 0).all(axis=1).any()}
+        return sorted(twins - set(self.unused_states))
 
     def _stop(self) -> str:
         return _STOPS[self.stop_reason].format(n=counted(self.n_updates, "update"))

@@ -10,16 +10,17 @@ import numpy as np
 from hmmlab.backend import get_backend
 from hmmlab.display import Table, Tabular, counted
 from hmmlab.errors import HMMError
+from hmmlab.inference.asking import checked
 from hmmlab.inference.evaluation import log_likelihood
-from hmmlab.learning.blank import emissions_for, labels_in
+from hmmlab.learning.blank import checked_count, emissions_for, labels_in
 from hmmlab.learning.data import sequence_weights
 from hmmlab.learning.fit import fit
 from hmmlab.learning.result import Fit
-from hmmlab.model.checks import whole_number
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences, as_sequences, columns_in
+from hmmlab.sharding.parts import Batch
 from hmmlab.sharding.shards import is_sharded
-from hmmlab.sharding.stores import side_by_side
+from hmmlab.sharding.stores import open_store, side_by_side
 
 _COLUMNS = {
     "n_states": "states",
@@ -41,6 +42,8 @@ class Selection(Tabular):
     """For each fit: n_states, log_likelihood, n_parameters, aic, bic and held_out."""
     criterion: str
     """Either "bic" or "held_out"."""
+    warnings: list[str]
+    """What to know before trusting the choice, as sentences."""
 
     @property
     def n_states(self) -> int:
@@ -56,12 +59,15 @@ class Selection(Tabular):
         keys = [key for key in _COLUMNS if self.rows[0][key] is not None]
         rows = [[*(_shown(row[key]) for key in keys), self._note(fit)] for row, fit in zip(self.rows, self.fits)]
         title = f"{counted(self.n_states, 'state')}, chosen by {_COLUMNS[self.criterion]}"
-        return [Table(title, [*map(_COLUMNS.get, keys), ""], rows)]
+        return [
+            Table(title, [*map(_COLUMNS.get, keys), ""], rows),
+            *(Table(f"warning: {note}") for note in self.warnings),
+        ]
 
     def _note(self, fit: Fit) -> str:
         notes = {
             "chosen": fit.model.n_states == self.n_states,
-            "collapsed variance": fit.floored_states,
+            "constant state": fit.floored_states,
             "unused state": fit.unused_states,
             "not converged": not fit.converged,
         }
@@ -84,20 +90,23 @@ def select_states(
 ) -> Selection:
     """Fit each of the numbers `n_states`, or 1 up to that number, and choose by BIC or by held-out likelihood.
 
-    `held_out` is other data, or the share of `x` to hold out from its end. A fit with a collapsed variance is chosen
-    only if all have one. `options` are those of `fit`; each number of states has its own `checkpoint` file.
+    `held_out` is other data, or the share of `x` to hold out from its end. Either criterion scores the values as they
+    were recorded, so a variance at its floor does not decide. `options` are those of `fit`; each number of states has
+    its own `checkpoint` file.
     """
-    given = n_states if isinstance(n_states, Iterable) else range(1, whole_number("n_states", n_states, 1) + 1)
-    if not (counts := sorted({whole_number("n_states", count, 1) for count in given})):
+    given = n_states if isinstance(n_states, Iterable) else range(1, checked_count(n_states) + 1)
+    if not (counts := sorted(set(map(checked_count, given)))):
         raise HMMError("n_states is empty; give numbers of states such as range(1, 6)")
     checkpoint = options.pop("checkpoint", None)
     if isinstance(seed := options.get("seed"), np.random.Generator):  # Workers could not share it.
         options["seed"] = int(seed.integers(2**63))
 
     def fitted(data: Any, counts: list[int], family: Any, options: dict[str, Any], tag: str = "") -> list[Fit]:
-        if checkpoint is not None:
-            return [fit(data, n, family, checkpoint=f"{os.fspath(checkpoint)}.{n}{tag}", **options) for n in counts]
-        return side_by_side(fit, data, counts, family=family, **options)
+        """The largest goes first, since it is the one that may be refused."""
+        if checkpoint is None:
+            return side_by_side(fit, data, counts[::-1], family=family, **options)[::-1]
+        path = os.fspath(checkpoint)
+        return [fit(data, n, family, checkpoint=f"{path}.{n}{tag}", **options) for n in counts[::-1]][::-1]
 
     scores: list[float | None]
     if by_share := isinstance(held_out, int | float | np.floating):
@@ -106,21 +115,48 @@ def select_states(
         fits = fitted(first, counts, form, rest, ".part")
         engine = get_backend("native")
         scores = [whole.total(engine.log_likelihoods(fit.model, whole)) - fit.log_likelihood for fit in fits]
+        excess = [_excess(fit, fit.model, score, Batch(whole)) - fit._excess for fit, score in zip(fits, scores)]
     else:
         fits = fitted(x, counts, family, options)
         client = {"client": options["client"]} if options.get("client") else {}
         scores = [None if held_out is None else log_likelihood(_for_new_data(fit), held_out, **client) for fit in fits]
+        excess = [
+            fit._excess if score is None else _excess(fit, _for_new_data(fit), score, Batch(held_out), **client)
+            for fit, score in zip(fits, scores)
+        ]
     if set(scores) == {-np.inf}:
         raise HMMError("the held-out data have probability 0 under every fit; give pseudocounts, such as 0.1")
     rows = [
         {"n_states": count} | {key: getattr(fit, key) for key in list(_COLUMNS)[1:-1]} | {"held_out": score}
         for count, fit, score in zip(counts, fits, scores)
     ]
-    losses = [fit.bic if score is None else -score for fit, score in zip(fits, scores)]
-    best = min(zip(fits, losses), key=lambda pair: (bool(pair[0].floored_states), pair[1]))[0]
-    if by_share:
-        (best,) = fitted(x, [best.model.n_states], family, options)
-    return Selection(best, fits, rows, "bic" if held_out is None else "held_out")
+    losses = np.array([fit.bic / 2 if score is None else -score for fit, score in zip(fits, scores)])
+    chosen = int((losses + excess).argmin())
+    notes = _warnings(counts, counts[chosen], counts[losses.argmin()])
+    (best,) = fitted(x, [counts[chosen]], family, options) if by_share else [fits[chosen]]
+    return Selection(best, fits, rows, "bic" if held_out is None else "held_out", notes)
+
+
+def _excess(fit: Fit, model: HMM, score: float | None, data: Batch, client: Any = None) -> float:
+    """The part of the `score` of other data that lies above the resolution of those of the fit."""
+    if not (fit._resolution and fit._excess) or score == -np.inf:
+        return 0.0
+    store = open_store(data, lambda batch: checked(model, batch.x, batch.lengths), client)
+    return float(fit._resolution.excess(model, fit._expected.occupancy, store).sum())
+
+
+def _warnings(counts: list[int], chosen: int, by_table: int) -> list[str]:
+    notes = []
+    if chosen == counts[-1]:
+        notes.append(f"{chosen} is the largest number of states that was tried, so more may fit better")
+    if chosen == counts[0] > 1:
+        notes.append(f"{chosen} is the smallest number of states that was tried, so fewer may fit better")
+    if by_table != chosen:
+        notes.append(
+            f"the score of {counted(by_table, 'state')} looks better, but only by a state that is narrower than the "
+            "data were recorded"
+        )
+    return notes
 
 
 _KEYWORDS = set(fit.__kwdefaults__ or ())

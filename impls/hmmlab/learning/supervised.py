@@ -11,7 +11,7 @@ from hmmlab.errors import HMMError
 from hmmlab.learning.blank import emissions_for, even_chain, labels_in, names_for
 from hmmlab.learning.constraints import Priors, Pseudocounts, checked_pseudocounts, rules_for
 from hmmlab.learning.counts import chain_counts, path_statistics
-from hmmlab.learning.data import prepared, survey
+from hmmlab.learning.data import prepared, require_transitions, survey
 from hmmlab.learning.update import maximise, updated_chain
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.hmm import HMM
@@ -47,6 +47,7 @@ def fit_supervised(
     rules = rules_for(blank, survey(InMemory(data), emissions).floor, None, None, priors)
     rules.pseudocounts = checked_pseudocounts(blank, 0.0 if smoothing is None else smoothing, "smoothing")
     assert data is not None and data.known is not None
+    require_transitions(InMemory(data), emissions, blank)
     path = data.known
     if path.max() == count:
         raise HMMError(f"states has no state at position {path.argmax()}; hl.fit takes states that are partly known")

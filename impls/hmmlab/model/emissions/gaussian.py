@@ -55,7 +55,7 @@ class Gaussian(Frozen, Emissions):
     @classmethod
     def from_data(cls, x: Array, n_states: int, *, tied: bool = False, spherical: bool = False) -> Self:
         rows = require_observed(as_features(x))
-        moments, shape = _weighted_moments(rows, np.ones((len(rows), 1))), (n_states, *x.shape[1:])
+        moments, shape = moments_by_state(rows, np.ones((len(rows), 1))), (n_states, *x.shape[1:])
         variances = np.maximum(moments.scatter / moments.weight, variance_floor(rows))
         variances = np.resize(variances.mean() if spherical else variances, shape)
         return cls(np.resize(moments.mean, shape), variances, tied=tied, spherical=spherical)
@@ -69,7 +69,7 @@ class Gaussian(Frozen, Emissions):
         return logs.T
 
     def statistics(self, x: Array, weights: Floats) -> Moments:
-        return _weighted_moments(x, weights)
+        return moments_by_state(x, weights)
 
     def updated(self, statistics: Moments, rules: Rules) -> Self:
         shape, flat = self.means.shape, statistics.mean.shape
@@ -129,7 +129,7 @@ def pooled(values: Array, groups: int) -> Array:
     return sums.repeat(len(values) // groups, axis=0)
 
 
-def _weighted_moments(x: Floats, weights: Floats) -> Moments:
+def moments_by_state(x: Floats, weights: Floats) -> Moments:
     moments = np.empty((3, weights.shape[1], x.shape[1]))
     _moments(by_column(x), by_column(weights), moments)
     return Moments(moments[0], moments[1], moments[2])

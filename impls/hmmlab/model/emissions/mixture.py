@@ -17,6 +17,8 @@ from hmmlab.model.emissions.sums import Sums
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.rules import Prior, Rules
 
+MOST_COMPONENTS = 1_000_000
+
 
 class GaussianMixture(Frozen, Emissions):
     """State i draws component c with probability `weights[i, c]`, and then an observation from that.
@@ -83,6 +85,8 @@ class GaussianMixture(Frozen, Emissions):
         spherical: bool = False,
     ) -> Self:
         count = checks.whole_number("n_components", n_components, 1)
+        if count * n_states > MOST_COMPONENTS:
+            raise HMMError(f"n_components is {count}, but all states together take at most {MOST_COMPONENTS}")
         one = MultivariateGaussian.from_data(x, count) if full else Gaussian.from_data(x, count, spherical=spherical)
         arrays = {name: np.stack([values] * n_states) for name, values in one.parameters().items()}
         return cls(np.full((n_states, count), 1 / count), **arrays, tied=tied, spherical=spherical)

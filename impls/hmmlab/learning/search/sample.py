@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmlab.arrays import Floats, Ints
-from hmmlab.inference.paths import BLOCK_VALUES
-from hmmlab.learning.clusters import by_company, standardised
+from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.learning.data import first_steps
+from hmmlab.learning.search.clusters import by_company, standardised
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import COORDINATES, Categorical
 from hmmlab.model.sequences import Sequences
@@ -19,8 +18,6 @@ from hmmlab.sharding.stores import Store
 STRETCH = 128
 """The steps that are taken together from a long sequence."""
 SECTIONS = 8
-SURPRISES, SURPRISING = 8, 20.0
-"""How many stretches may be added for being badly explained, and the loss of log-likelihood that counts as such."""
 
 
 @dataclass(slots=True, eq=False)
@@ -43,14 +40,16 @@ class Marks(NamedTuple):
 
 def marks_for(store: Store, sizes: list[int], steps: int, n_states: int) -> Marks | None:
     """For a sample of about so many `steps`; None if all steps might as well be taken."""
-    total = sum(sizes)
-    if 2 * steps >= total:
-        return None
-    # Known states give the others their names, however few they are.
-    found = store.map(partial(_known_steps, n_states, total), first_steps(sizes))
-    firsts = dict(pair for pairs in found[::-1] for pair in pairs or ())
+    if (marks := _even_marks(sum(sizes), steps)) is not None:
+        # Known states give the others their names, however few they are.
+        found = store.map(partial(_known_steps, n_states, sum(sizes)), first_steps(sizes))
+        marks.special.extend(dict(pair for pairs in found[::-1] for pair in pairs or ()).values())
+    return marks
+
+
+def _even_marks(total: int, steps: int) -> Marks | None:
     spacing = STRETCH * total / steps
-    return Marks(spacing, np.arange(0, total, spacing).astype(np.intp), list(firsts.values()))
+    return None if 2 * steps >= total else Marks(spacing, np.arange(0, total, spacing).astype(np.intp), [])
 
 
 def _known_steps(n_states: int, total: int, data: Sequences, first: int) -> list[tuple[int, int]]:
@@ -66,34 +65,15 @@ def _stretch_of(steps: Ints, data: Sequences) -> Ints:
     return np.asarray(steps - (steps - data.offsets[data.offsets.searchsorted(steps, "right") - 1]) % STRETCH)
 
 
-def surprises(store: Store, sizes: list[int], sample: Store, emissions: Emissions) -> list[int]:
-    """Where stretches begin that no state explains nearly as well as anything in the `sample`."""
-    (worst,) = sample.map(partial(_worst_fit, emissions))
-    found = store.map(partial(_surprises, emissions, worst), first_steps(sizes))
-    return [mark for _, mark in sorted(pair for pairs in found for pair in pairs or ())[:SURPRISES]]
-
-
-def _best_fits(emissions: Emissions, data: Sequences) -> Floats:
-    size = max(BLOCK_VALUES // emissions.n_states, STRETCH)
-    blocks = (emissions.log_density(data.values[t : t + size]) for t in range(0, len(data.values), size))
-    return np.concatenate([np.asfortranarray(logs).max(axis=1) for logs in blocks])
-
-
-def _worst_fit(emissions: Emissions, data: Sequences) -> float:
-    return float(_best_fits(emissions, data).min())
-
-
-def _surprises(emissions: Emissions, worst: float, data: Sequences, first: int) -> list[tuple[float, int]]:
-    gaps = _best_fits(emissions, data) - worst
-    steps = np.flatnonzero(gaps < 0)
-    marks, stretch = np.unique(_stretch_of(steps, data), return_inverse=True)
-    losses = np.bincount(stretch, gaps[steps], len(marks))
-    return [(losses[n], first + marks[n]) for n in losses.argsort(kind="stable")[:SURPRISES] if losses[n] < -SURPRISING]
-
-
 def sampled(store: Store, sizes: list[int], marks: Marks | None, cut: bool, emissions: Emissions) -> Store:
     """A store of one `Sample` of the data at `marks`, or of all. Sequences stay whole unless `cut`."""
     return store.pooled(partial(_marked, marks, cut), first_steps(sizes), partial(_joined, emissions))
+
+
+def some_steps(store: Store, sizes: list[int], steps: int) -> Array:
+    """About so many encoded steps in even stretches, whatever the number of states is."""
+    pieces = store.map(partial(_marked, _even_marks(sum(sizes), steps), True), first_steps(sizes))
+    return np.concatenate([piece.values for piece in pieces if piece is not None])
 
 
 def _marked(marks: Marks | None, cut: bool, data: Sequences, first: int) -> Sequences | None:

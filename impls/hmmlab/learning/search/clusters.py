@@ -61,7 +61,7 @@ def k_means(points: Floats, count: int, rng: Generator, rounds: int = 4, weights
     middle = some.mean(axis=0)
     some = some - middle
     some += JITTER * (some.std() or 1.0) * (rng.random(some.shape) - 0.5)
-    centres = _seeds(some, count, rng, 2 + int(np.log(count)) if rounds else 1)
+    centres = _seeds(some, count, rng)
     for _ in range(rounds):
         members = (_nearest(some, centres) == np.arange(count)[:, None]).astype(float)
         sizes = members.sum(axis=1, keepdims=True)
@@ -73,16 +73,16 @@ def view(points: Floats, kind: int, count: int, rng: Generator) -> Floats:
     """The steps as points in which one kind of difference between `count` states stands out."""
     if points.shape[1] > MOST_DIRECTIONS:
         points = points @ rng.normal(size=(points.shape[1], MOST_DIRECTIONS)) / np.sqrt(MOST_DIRECTIONS)
-    window = round(np.exp(rng.uniform(0, np.log(np.clip(len(points) / (4 * count), 2, 50)))))
-    return VIEWS[kind % len(VIEWS)](points, window, count, rng)
+    return VIEWS[kind % len(VIEWS)](points, count, rng)
 
 
-def _as_they_are(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+def _as_they_are(points: Floats, count: int, rng: Generator) -> Floats:
     return points
 
 
-def _levels(points: Floats, window: int, count: int, rng: Generator) -> Floats:
+def _levels(points: Floats, count: int, rng: Generator) -> Floats:
     """Means over the steps around each, for states that overlap but last."""
+    window = round(np.exp(rng.uniform(0, np.log(np.clip(len(points) / (4 * count), 2, 50)))))
     sums = np.zeros((len(points) + 1, points.shape[1]))
     np.cumsum(points, axis=0, out=sums[1:])
     steps = np.arange(len(points))
@@ -90,48 +90,29 @@ def _levels(points: Floats, window: int, count: int, rng: Generator) -> Floats:
     return np.asarray((sums[stop] - sums[first]) / (stop - first)[:, None])
 
 
-def _spreads(points: Floats, window: int, count: int, rng: Generator) -> Floats:
-    """For states that differ in variance or correlation."""
-    if points.shape[1] > 1:
-        points = points @ rng.normal(size=(points.shape[1], min(2 * points.shape[1], 16)))
-    return standardised(_levels(np.sqrt(np.abs(points)), window, count, rng))
-
-
-def _neighbours(points: Floats, window: int, count: int, rng: Generator) -> Floats:
-    """With the step before and after, for states that follow each other in a pattern."""
-    before, after = rng.uniform(0.2, 0.9, 2)
-    return np.hstack([points, before * np.roll(points, 1, axis=0), after * np.roll(points, -1, axis=0)])
-
-
-def _histograms(points: Floats, window: int, count: int, rng: Generator) -> Floats:
-    """How often each small cluster occurs around each step, for states with several modes."""
-    cells = min(int(rng.integers(2, 5)) * count, MOST_DIRECTIONS)
-    return _levels(np.eye(cells)[k_means(points, cells, rng, 1)], window + 1, count, rng)
-
-
-def _company(points: Floats, window: int, count: int, rng: Generator) -> Floats:
-    """Small clusters placed by those that come before and after, for states that only their moves hold together."""
+def _company(points: Floats, count: int, rng: Generator) -> Floats:
+    """Small clusters placed by those that come before and after, for states that only transitions hold together."""
     return by_company(k_means(points, min(int(rng.integers(3, 9)) * count, 2 * MOST_DIRECTIONS), rng, 1), count)
 
 
-def _slanted(points: Floats, window: int, count: int, rng: Generator) -> Floats:
-    """Some features above others, with far values drawn in."""
-    return np.asarray(np.arcsinh(2 * points) * rng.exponential(size=points.shape[1]))
+VIEWS = (_as_they_are, _levels, _company)
 
 
-VIEWS = (_as_they_are, _levels, _company, _neighbours, _spreads, _histograms, _slanted)
-
-
-def _seeds(points: Floats, count: int, rng: Generator, trials: int) -> Floats:
+def _seeds(points: Floats, count: int, rng: Generator) -> Floats:
+    """Each is the best of a few that are drawn by their squared distance from the seeds before them."""
     squares = np.square(points).sum(axis=1)
     chosen, gaps = [], np.full(len(points), np.inf)
     for n in range(count):
-        tried = _drawn(gaps, trials, rng) if n else rng.integers(len(points), size=1)
+        tried = _drawn(gaps, _candidates(count), rng) if n else rng.integers(len(points), size=1)
         distances = np.minimum(gaps, np.maximum(squares - 2 * points[tried] @ points.T + squares[tried, None], 0))
         best = distances.sum(axis=1).argmin()
         chosen.append(tried[best])
         gaps = distances[best]
     return points[chosen]
+
+
+def _candidates(count: int) -> int:
+    return 2 + int(np.log(count))
 
 
 def _nearest(points: Floats, centres: Floats) -> Ints:

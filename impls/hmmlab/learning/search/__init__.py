@@ -1,0 +1,1 @@
+"""The search for the best optimum, behind `hl.fit`. docs/learning.md describes it."""

@@ -1,0 +1,187 @@
+"""The stages of the search: starts and split-merge on a sample, windows on all the data, and the last updates."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hmmlab.learning.data import Survey
+from hmmlab.learning.loop import Climber, Run
+from hmmlab.learning.progress import Progress
+from hmmlab.learning.resolution import Resolution
+from hmmlab.learning.search.race import FINALISTS, Race
+from hmmlab.learning.search.repeats import constant_state_variations
+from hmmlab.learning.search.sample import Sample, marks_for, sampled, some_steps
+from hmmlab.learning.search.spikes import without_spikes
+from hmmlab.learning.search.split_merge import split_merge_variations
+from hmmlab.learning.search.starts import DOUBT, Starts
+from hmmlab.learning.search.trial import FAILURES, Entry, Trial
+from hmmlab.learning.search.windows import window_variations
+from hmmlab.model.hmm import HMM
+from hmmlab.model.sequences import Sequences
+from hmmlab.sharding.stores import InMemory, Store
+from hmmlab.threads import one_blas_thread, one_thread
+
+SAMPLE, SAMPLE_PER_PARAMETER, LARGEST_SAMPLE = 12_000, 20, 200_000
+"""Steps on which starts are tried."""
+SEARCH_TOL = 1e-6
+"""The gain per observation of the sample that ends a run of the search."""
+FEWEST_RESTARTS, MOST_RESTARTS, FEWEST_VARIATIONS = 8, 56, 6
+EFFORT = 10_000
+"""Restarts times the microseconds that an update is estimated to take. No clock is read: results must repeat."""
+THREAD_WORTHY = 300
+"""Below these microseconds an update is mostly Python, which threads cannot share."""
+PATIENCE = 4
+"""Rounds of split-merge in a row that may fail; half as many if the finalists among the starts agreed."""
+SHORTEST_RUN = 50
+"""With a `max_iter` below this, variations would only be a way around it."""
+UNSEEN = 1e-3
+"""The share of its probabilities that a model of the sample keeps for what the sample lacks."""
+
+
+class Search:
+    def __init__(self, climber: Climber, blank: HMM, facts: Survey, seed: int, max_iter: int, progress: Progress):
+        self.store, self.facts, self.max_iter, self.progress = climber.store, facts, max_iter, progress
+        resolution = Resolution.of(
+            blank.emissions, partial(some_steps, self.store, facts.sizes, SAMPLE), facts.step_weight
+        )
+        least_gain = max(climber.least_gain or 0.0, SEARCH_TOL * facts.n_observations)
+        self.trial = Trial(Starts.of(self.store, blank, climber.rules), resolution, least_gain, seed)
+        self.races: list[Race] = []
+
+    @one_blas_thread()
+    def explore(self, restarts: int | None) -> list[Entry]:
+        """The runs that were tried on all the data, the best first."""
+        blank, total = self.trial.starts.blank, sum(self.facts.sizes)
+        count, emitted = blank.n_states, blank.emissions.free_parameters()
+        needed = SAMPLE_PER_PARAMETER * (count * count // 8 + emitted)
+        diluted = round(needed * total / max(self.facts.n_effective, 1))  # By gaps or uneven weights.
+        marks = marks_for(self.store, self.facts.sizes, min(SAMPLE + diluted, LARGEST_SAMPLE), count)
+        cut = blank.end is None and bool(blank.start.all())
+        sample = sampled(self.store, self.facts.sizes, marks, cut, blank.emissions)
+        ((steps, numeric),) = sample.map(_size)
+        work = 40 + steps * (15 + count * count / 5 + 4 * count + numeric * emitted) / 1000
+        tries = restarts or int(
+            np.clip(EFFORT / work, FEWEST_RESTARTS, MOST_RESTARTS if count > 1 else FEWEST_RESTARTS)
+        )
+        self.trial.least_gain *= steps / total
+        may_vary = count > 1 and self.max_iter >= SHORTEST_RUN
+
+        race = self._race(
+            lambda updates, due: sample.spread(partial(_on_sample, self.trial, updates), due, work > THREAD_WORTHY)
+        )
+        race.enter(list(range(tries)), "trying starts")
+        if may_vary and tries > 1:
+            self._improve(race, sample, max(tries // 5, FEWEST_VARIATIONS))
+        if marks is not None:
+            race = self._on_all_data(race.entries, steps)
+        if may_vary and (tries > 1 or marks is not None):
+            store = sample if marks is None else self.store
+            race.challenge(
+                lambda leader, _: window_variations(self.trial, store, leader), 1, "looking for a rare state"
+            )
+        return [entry._replace(run=replace(entry.run, stop_reason=None, expected=None)) for entry in race.entries]
+
+    def finished(self, entries: list[Entry], finish: Callable[[Run], object]) -> Entry:
+        """The best of `entries` after `finish`. At the full tolerance a run may yet spike, and the next one lead."""
+        race, done = self._race(lambda *_: []), set[Run]()
+
+        def advance(run: Run) -> Entry:
+            finish(run)
+            done.add(run)
+            return self.trial.scored(self.store, run)
+
+        race.entries = entries
+        while race.entries[0].run not in done:
+            first, *others = race.entries
+            race.rank(race.arrived([_attempt(self.trial, self.store, advance, first.run)]) + others)
+        return race.entries[0]
+
+    def notes(self) -> list[str]:
+        """What was set aside or dropped, as sentences."""
+        notes = []
+        if rivals := [rival for race in self.races for rival in race.set_aside()]:
+            rival = max(rivals, key=lambda entry: entry.excess.sum())
+            steps = rival.run.expected.occupancy[rival.excess.argmax()] / self.facts.step_weight
+            notes.append(
+                f"a run with a higher likelihood was set aside: it owed that to a state of {max(steps, 1):.0f} steps "
+                "that is narrower than the data were recorded, and it gains nothing on the values as recorded"
+            )
+        if failures := [failure for race in self.races for failure in race.failures]:
+            notes.append(f"the search dropped {len(failures)} of its runs, the first because {failures[0]}")
+        return notes
+
+    def _race(self, advance: Callable[[int, list[Run | int]], list[Entry | Exception]]) -> Race:
+        self.races.append(Race(advance, self.max_iter, self.trial.least_gain, self.progress))
+        return self.races[-1]
+
+    def _improve(self, race: Race, sample: Store, wanted: int) -> None:
+        """Challenge the best start with variations of itself, `wanted` in a round of split-merge."""
+        trial, stage = self.trial, "improving the best start"
+
+        def constant(leader: Entry, _: int) -> list[HMM]:
+            return sample.spread(partial(constant_state_variations, trial), [leader])[0]
+
+        def split_merge(leader: Entry, round: int) -> list[HMM]:
+            return sample.spread(partial(split_merge_variations, trial, wanted, round), [leader])[0]
+
+        race.challenge(constant, 1, stage)
+        race.challenge(split_merge, _patience(race), stage)
+        race.enter(_reopened(trial, race.entries[0]), stage)
+
+    def _on_all_data(self, entries: list[Entry], steps: int) -> Race:
+        """A race of the sample's best optima, among which it is too small to decide."""
+        trial, store = self.trial, self.store
+
+        def advance(updates: int, due: list[Any]) -> list[Entry | Exception]:
+            return [_attempt(trial, store, partial(trial.advanced, updates, store), run) for run in due]
+
+        race = self._race(advance)
+        models = [trial.starts.softened(entry.run.model, UNSEEN) for entry in _undecided(entries, steps, race.margin)]
+        race.enter([Run(model) for model in models], "fitting all the data")
+        return race
+
+
+def _patience(race: Race) -> int:
+    agreed = sum(entry.score > race.entries[0].score - race.margin for entry in race.entries) >= FINALISTS
+    return PATIENCE // 2 if agreed else PATIENCE
+
+
+def _reopened(trial: Trial, leader: Entry) -> list[Run | int]:
+    """A probability near 0 may have been given up too soon."""
+    return [Run(trial.starts.softened(leader.run.model, DOUBT))]
+
+
+def _undecided(entries: list[Entry], steps: int, margin: float) -> list[Entry]:
+    """The different optima within three standard errors of the best, if a step's log-likelihood varies by about 1."""
+    optima = entries[:1]
+    for entry in entries:
+        if entry.run.stop_reason and optima[-1].score - margin > entry.score > optima[0].score - 3 * math.sqrt(steps):
+            optima.append(entry)
+    return optima[:FINALISTS]
+
+
+def _on_sample(trial: Trial, updates: int, data: Sample, run: Run | int) -> Entry | Exception:
+    """`run`, or a new one from the start of that number, after `updates` in all."""
+    store = InMemory(data)
+    with one_thread():
+        try:
+            run = run if isinstance(run, Run) else Run(trial.starts.fresh(data, run, trial.rng(0, run)))
+        except FAILURES as error:
+            return error
+        return _attempt(trial, store, partial(trial.advanced, updates, store), run)
+
+
+def _attempt(trial: Trial, store: Store, advance: Callable[[Run], Entry], run: Run) -> Entry | Exception:
+    try:
+        return without_spikes(trial, store, advance, run)
+    except FAILURES as error:
+        return error
+
+
+def _size(data: Sequences) -> tuple[int, bool]:
+    """The steps, and whether each costs work for every parameter, as a symbol does not."""
+    return len(data.values), data.values.ndim > 1
