@@ -5,7 +5,7 @@ TORCH_INDEX ?=
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-EXPERIMENTS := agreement precision direct_sum published recovery convergence tagging cluster runtime footprint
+EXPERIMENTS := agreement precision direct_sum published recovery convergence search tagging cluster runtime footprint
 
 .PHONY: run test lint experiments figures constraints
 .NOTPARALLEL:
