@@ -75,7 +75,7 @@ REMOVALS = {
         ["gaps and rounding", "constant states", PUBLIC], "search.spikes._simpler", lambda *_: None
     ),
     "coarser resolution of rounded values": Removal(
-        ["gaps and rounding", "constant states", PUBLIC], "resolution.ON_HEAP", 0
+        ["gaps and rounding", "constant states", PUBLIC], "rounding.ON_HEAP", 0
     ),
 }
 

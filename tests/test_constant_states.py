@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hmmlab as hl
-from hmmlab.learning.resolution import Feature
+from hmmlab.learning.rounding import Rounding
 
 PATH = np.repeat([0, 1, 0, 1], 100)
 OFF_OR_ON = PATH * np.random.default_rng(0).normal(10, 2, 400)
@@ -108,17 +108,77 @@ def test_a_plain_fit_has_nothing_to_report():
     assert hl.fit(OFF_OR_ON + np.random.default_rng(1).normal(size=400), 2).warnings == []
 
 
-@pytest.mark.parametrize("odd", [[], [3.14159], [5 + 1e-13]], ids=["clean", "imputed", "float noise"])
+def resolution(x, value):
+    return Rounding.of(x).resolution(np.array([value]), np.array([1e-12]))[0]
+
+
+@pytest.mark.parametrize("odd", [[], [5.01], [5 + 1e-7] * 9], ids=["clean", "imputed", "float noise"])
 def test_whole_numbers_have_a_resolution_of_one(odd):
-    assert Feature.of(np.append(np.random.default_rng(0).integers(20, size=300), odd)).usual == pytest.approx(1)
+    x = np.append(np.random.default_rng(0).permutation(np.tile(np.arange(20.0), 15)), odd)
+    assert resolution(x, 5) == pytest.approx(1)
 
 
 def test_a_value_is_a_heap_only_if_rounding_can_explain_it():
-    def resolution(x, value):
-        return Feature.of(x).at(np.array([value]), np.array([1e-9]))[0]
-
-    even = np.random.default_rng(0).permutation(np.tile(np.arange(-40.0, 41), 5))
-    # The 45 values within 4.5 of 0 become 0, and as many of the even values fill a range of 9.
+    even = np.random.default_rng(0).permutation(np.tile(np.arange(-40.0, 41), 10))
+    # The 90 values within 4.5 of 0 become 0, and as many of the even values fill a range of 9.
     assert resolution(np.append(even, np.where(abs(even) < 4.5, 0, even)), 0) == pytest.approx(9, abs=2)
-    assert resolution(np.append(even, np.zeros(45)), 0) == 1  # In one run.
+    assert resolution(np.append(even, np.zeros(90)), 0) == 1  # In one run.
     assert resolution(np.where(even < -30, -30, even), -30) == 1  # At the end of the range.
+
+
+LEVELS = np.tile(np.repeat([0, 1], 50), 10)
+COARSE = {
+    "differences of timestamps": lambda r: np.diff(1.7e9 + np.cumsum([0, *r.normal(20 + 3 * LEVELS).round() / 10])),
+    "logs of counts": lambda r: np.log1p(r.poisson(1 + 3 * LEVELS)),
+    "a few exact values": lambda r: np.where(np.arange(1000) < 50, x := r.normal(3 * LEVELS), x.round()),
+    "fives among whole numbers": lambda r: np.where(
+        r.random(1000) < 0.5, 5 * ((x := r.normal(20 + 4 * LEVELS, 3)) / 5).round(), x.round()
+    ),
+}
+
+
+@pytest.mark.parametrize("name", COARSE)
+def test_no_kind_of_rounding_makes_a_constant_state(name):
+    x = COARSE[name](np.random.default_rng(2))
+    fit = hl.fit(x, 2, restarts=8)
+    assert not fit.floored_states and np.mean(hl.viterbi(fit.model, x).states == LEVELS) > 0.85
+
+
+def test_narrow_states_beside_a_wide_one_are_resolved_by_their_own_values():
+    path = np.tile(np.repeat([0, 1, 2], [100, 100, 800]), 2)
+    x = np.random.default_rng(0).normal(np.take([0, 0.01, 1000], path), np.take([0.001, 0.001, 300], path))
+    assert hl.viterbi(hl.fit(x, 3, restarts=8).model, x).states.tolist() == path.tolist()
+
+
+def test_zeros_that_come_and_go_among_exact_values():
+    rng = np.random.default_rng(0)
+    path = np.cumsum(rng.random(1000) < 0.4) % 2
+    assert hl.fit(path * rng.normal(size=1000), 2, restarts=8).floored_states
+
+
+def test_features_that_rest_together_reach_their_floors_from_any_start():
+    rng = np.random.default_rng(2)
+    x = np.column_stack([OFF_OR_ON, PATH * rng.normal(5, 1, 400), rng.normal(size=400)])
+    fits = [hl.fit(x, 2, "multivariate-gaussian", seed=seed) for seed in range(3)]
+    assert all(fit.floored_states == [0] for fit in fits)
+    assert np.ptp([fit.log_likelihood for fit in fits]) < 0.01
+
+
+class Normal(hl.CustomEmissions):
+    parameter_names = ("means", "variances")
+
+    def log_pdf(self, x):
+        return -(np.log(2 * np.pi * self.variances) + (x[:, None] - self.means) ** 2 / self.variances) / 2
+
+    def sums(self, x, weights):
+        return [weights.sum(axis=0), x @ weights, x**2 @ weights]
+
+    def best(self, name, sums):
+        return sums[1] / sums[0] if name == "means" else sums[2] / sums[0] - self.means**2
+
+
+def test_a_users_family_is_kept_off_spikes_in_any_units():
+    x = np.random.default_rng(1).normal(size=60)
+    for unit in (1e-3, 1e4):
+        model = hl.fit(x * unit, 3, Normal([0], [1]), restarts=16).model
+        assert model.emissions.variances.min() > 1e-3 * unit**2

@@ -30,6 +30,13 @@ RARE = {
     "silent": (STICKY, hl.Poisson([2, 8, 0.01]), 200, 150),
     "quiet": (STICKY, hl.Gaussian([0, 4, 0], [1, 1, 0.01]), 200, 150),
     "constant": (STICKY, hl.Gaussian([0, 4, 0.5], [1, 1, 1e-40]), 200, 150),
+    "stuck": (STICKY, hl.Gaussian([0, 5, 0.1], [1, 1, 1e-40]), 200, 30),
+    "correlated": (
+        STICKY,
+        hl.MultivariateGaussian([[0, 0], [4, 4], [0, 0]], [np.eye(2), np.eye(2), [[1, 0.98], [0.98, 1]]]),
+        200,
+        250,
+    ),
     "between": ([[0.999, 0.001], [0.001, 0.999]], hl.Gaussian([0, 4, 2], [1, 1, 1]), 200, 150),
     "burst": (STICKY, hl.Gaussian([0, 3, 12], [1, 1, 1]), 300, 8),
     "island": ([[1.0]], hl.Categorical([[0.3, 0.2, 0.2, 0.3], [0.15, 0.35, 0.35, 0.15]]), 150, 600),
@@ -114,7 +121,8 @@ def test_rows_that_may_be_meant_as_one_sequence_are_pointed_out():
     model = hl.HMM([0.5, 0.5], STICKY, hl.Gaussian([0, 5], [1, 1]))
     assert "transitions were not learned" in str(hl.baum_welch(model, ROWS))
     assert "read as 20 sequences of 2 steps" in str(hl.fit(NOISE.reshape(20, 2).tolist(), 2, restarts=1))
-    assert "read as" not in str(hl.fit(list(NOISE.reshape(20, 2)), 2, restarts=1))
+    assert "read as 20" in str(hl.fit(list(NOISE.reshape(20, 2)), 2, restarts=1))
+    assert "read as" not in str(hl.fit(list(NOISE.reshape(4, 10)), 2, restarts=1))
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules
+from hmmlab.model.sequences import is_sequence
 from hmmlab.model.statistics import Statistics
 from hmmlab.sharding.parts import Batch
 from hmmlab.sharding.stores import open_store
@@ -109,10 +110,10 @@ def _best(search: Search, climber: Climber, blank: HMM, restarts: int | None, sa
 
 
 def _doubts_about_rows(x: Any, emissions: Emissions) -> list[str]:
-    """Many lists of a few numbers each may well be meant as the rows of one sequence, as other libraries take them."""
+    """Many sequences of a few numbers each may be meant as the rows of one, as other libraries take them."""
     if not (isinstance(x, list | tuple) and emissions.n_features == 1) or isinstance(emissions, Categorical):
         return []
-    if not all(isinstance(row, list | tuple) and len(row) == len(x[0]) < len(x) for row in x):
+    if not all(is_sequence(row) and len(row) == len(x[0]) and len(row) ** 2 < len(x) for row in x):
         return []
     return [f"x was read as {len(x)} sequences of {len(x[0])} steps; for one sequence of rows, pass np.array(x)"]
 

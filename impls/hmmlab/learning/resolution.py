@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmlab.arrays import Array, Floats
+from hmmlab.learning.rounding import Rounding
 from hmmlab.learning.tally import tally
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.custom import CustomEmissions
@@ -23,53 +24,8 @@ from hmmlab.model.emissions.multivariate import MultivariateGaussian
 from hmmlab.model.hmm import HMM
 from hmmlab.sharding.stores import Store
 
-SAME_VALUE = 1e-9
-"""Values closer than this share of a feature's typical deviation are one number, computed in two ways."""
-ON_HEAP = 0.25
-"""A state sits on a rounded value if it lies within this share of the rounding interval."""
 FEW_STEPS = 5.5
 """A variance is not determined by fewer steps than this, plus one for each further feature of a covariance."""
-
-
-class Feature(NamedTuple):
-    """How finely one feature was recorded."""
-
-    usual: float
-    heaps: Floats
-    """The repeated values that may have been rounded more coarsely, as whole minutes are among seconds."""
-    coarser: Floats
-    """The resolution of each."""
-
-    @staticmethod
-    def of(column: Floats) -> "Feature":
-        """From its (T,) values in the order of time."""
-        column = column[column == column]
-        if not len(column) or column.min() == column.max():
-            return Feature(0.0, np.empty(0), np.empty(0))
-        offsets = column - np.median(column)
-        grid = np.rint(offsets / (SAME_VALUE * np.median(np.abs(offsets[offsets != 0]))))
-        _, firsts, codes, counts = np.unique(grid, return_index=True, return_inverse=True, return_counts=True)
-        values, below = column[firsts], counts.cumsum() - counts
-        gaps = np.diff(values)
-        usual = float(np.quantile(gaps, 0.25, method="lower"))  # Not the least, which one odd value would set.
-        # The interval that a value was rounded from holds as many other values as the series has arrivals at it, half
-        # on each side. So a value at the end of the range, beyond a gap or repeated for long is no coarser than any.
-        half = np.bincount(codes[np.diff(codes, prepend=-1) != 0]) // 2
-        lowest = np.maximum(below.searchsorted(below - half, "right") - 1, 0)
-        highest = below.searchsorted(below + counts + half) - 1
-        heaps = np.flatnonzero((lowest < np.arange(len(values)) - 1) & (highest > np.arange(len(values)) + 1))
-        reach = [min(_occupied(gaps[lowest[n] : n - 1]), _occupied(gaps[n + 1 : highest[n]])) for n in heaps]
-        return Feature(usual, values[heaps], np.minimum(usual + 2 * np.array(reach), column.std()))
-
-    def at(self, means: Floats, widths: Floats) -> Floats:
-        """The resolution at which each state, given by its mean and width, is scored."""
-        on_heap = abs(means[..., None] - self.heaps) + widths[..., None] < ON_HEAP * self.coarser
-        return np.asarray((on_heap * self.coarser).max(axis=-1, initial=self.usual))
-
-
-def _occupied(gaps: Floats) -> float:
-    """The length of a range of values without its largest gap, which may lie between two states."""
-    return float(gaps.sum() - gaps.max())
 
 
 class Peaks(NamedTuple):
@@ -86,7 +42,7 @@ class Peaks(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Resolution:
-    features: dict[int, Feature]
+    features: dict[int, Rounding]
     """By column of the encoded data, for those that have a density."""
     step_weight: float
     """What a typical step weighs."""
@@ -96,17 +52,21 @@ class Resolution:
         """`steps` gives encoded data in the order of time, if the family has any density."""
         spans = [columns for part, columns in _parts(emissions) if _is_normal(part) or _may_be_density(part)]
         x = steps() if spans else np.empty(0)
-        return Resolution({d: Feature.of(x[:, d]) for span in spans for d in range(span.start, span.stop)}, step_weight)
+        return Resolution(
+            {d: Rounding.of(x[:, d]) for span in spans for d in range(span.start, span.stop)}, step_weight
+        )
 
     def excess(self, model: HMM, occupancy: Floats, store: Store) -> Floats:
         """(K,): each state's excess on the data of `store`, in which it is expected at `occupancy` steps."""
         per_value = {}
         for columns, (weights, means, widths, fewest_steps) in self._peaks(model, store):
-            few = occupancy[:, None] * weights < fewest_steps * self.step_weight
+            steps = occupancy[:, None] * weights
+            few = steps < fewest_steps * self.step_weight
             for n, d in enumerate(range(columns.start, columns.stop)):
                 own = widths[..., n]
                 # So few steps would fit any width, and so they earn nothing for being narrower than the others.
-                limits = np.maximum(self.features[d].at(means[..., n], own), few * own.max())
+                widest = own.max(where=(steps > 0) & (own < np.inf), initial=0)
+                limits = np.maximum(self.features[d].resolution(means[..., n], own), few * widest)
                 if (limits > own).any():
                     per_value[d] = (weights * np.log(np.maximum(limits / own, 1))).sum(axis=1)
         if not per_value:
@@ -120,7 +80,7 @@ class Resolution:
                 yield columns, _normal_peaks(part)
             elif _may_be_density(part):
                 sums = tally(store, model, partial(_typical_density, part, columns))
-                yield columns, _typical_peaks(sums, self.features[columns.start].usual)
+                yield columns, _typical_peaks(sums, bool((self.features[columns.start].values % 1 == 0).all()))
 
 
 def _normal_peaks(emissions: Emissions) -> Peaks:
@@ -134,10 +94,11 @@ def _normal_peaks(emissions: Emissions) -> Peaks:
     return Peaks(weights, arrays["means"].reshape(shape), widths, FEW_STEPS + full * (size - 1))
 
 
-def _typical_peaks(sums: Floats, resolution: float) -> Peaks:
-    """For a user's family, from what `_typical_density` adds up. Only a value above 1 is sure to be a density."""
+def _typical_peaks(sums: Floats, whole_numbers: bool) -> Peaks:
+    """For a user's family, from what `_typical_density` adds up."""
     means, logs = (sums[1:] / np.maximum(sums[0], 1e-300))[:, :, None, None]
-    widths = np.where(logs > 0, np.exp(-np.maximum(logs, 0)), max(resolution, 1))
+    # For whole numbers the family may give probabilities, which need no limit, unless they exceed 1.
+    widths = np.where(whole_numbers & (logs <= 0), np.inf, np.exp(-np.clip(logs, -700, 700)))
     return Peaks(np.ones((len(means), 1)), means, widths, FEW_STEPS)
 
 

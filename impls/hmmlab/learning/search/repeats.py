@@ -30,10 +30,13 @@ def constant_state_variations(trial: Trial, data: Sample, leader: Entry) -> list
 
 
 def _repeats(trial: Trial, data: Sample) -> list[Mask]:
-    """(T,) masks for the most repeated among each feature's commonest, lowest and highest value."""
+    """(T,) masks for the commonest values of any feature that occur over twice as often as the values next to them."""
     found = []
     for d in trial.resolution.features:
         values, counts = np.unique(data.values[:, d][~np.isnan(data.values[:, d])], return_counts=True)
-        if len(values) > 1:
-            found += [(counts[n], d, values[n]) for n in {0, int(counts.argmax()), len(values) - 1}]
-    return [data.values[:, d] == value for count, d, value in sorted(found, reverse=True)[:TRIED] if count > FEW_STEPS]
+        beside = np.maximum(np.append(0, counts)[:-1], np.append(counts, 0)[1:])
+        found += [
+            (counts[n], d, values[n])
+            for n in np.flatnonzero((counts > np.maximum(2 * beside, FEW_STEPS)) & (beside > 0))
+        ]
+    return [data.values[:, d] == value for _, d, value in sorted(found, reverse=True)[:TRIED]]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hmmlab.display import counted
 from hmmlab.learning.data import Survey
 from hmmlab.learning.loop import Climber, Run
 from hmmlab.learning.progress import Progress
@@ -107,8 +108,8 @@ class Search:
             rival = max(rivals, key=lambda entry: entry.excess.sum())
             steps = rival.run.expected.occupancy[rival.excess.argmax()] / self.facts.step_weight
             notes.append(
-                f"a run with a higher likelihood was set aside: it owed that to a state of {max(steps, 1):.0f} steps "
-                "that is narrower than the data were recorded, and it gains nothing on the values as recorded"
+                "a run with a higher likelihood was set aside: it owed that to a spike in a state of "
+                f"{counted(max(round(steps), 1), 'step')}, narrower than the values were recorded"
             )
         if failures := [failure for race in self.races for failure in race.failures]:
             notes.append(f"the search dropped {len(failures)} of its runs, the first because {failures[0]}")

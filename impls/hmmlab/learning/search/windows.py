@@ -20,6 +20,7 @@ from hmmlab.learning.update import updated_chain
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.gaussian import moments_by_state
 from hmmlab.model.emissions.moments import Moments
+from hmmlab.model.emissions.multivariate import MultivariateGaussian
 from hmmlab.model.hmm import HMM
 from hmmlab.model.rules import Rules
 from hmmlab.model.sequences import Sequences, one_sequence
@@ -30,6 +31,8 @@ FITTED = 4
 """The windows of each length to which a state is fitted."""
 TRIED = 3
 """The lengths whose best window gives a variation."""
+CORRELATED = 10
+"""The features whose products are scanned."""
 ENTERING = 0.1
 """The probability of entering the new state, as a share of that of leaving it."""
 
@@ -45,7 +48,8 @@ def window_variations(trial: Trial, store: Store, leader: Entry) -> list[HMM]:
     if (merged := best_merged(trial, store, leader, likely_merges(store, leader))) is None:
         return []
     moments = tally(store, model, partial(_moments, model.emissions))
-    by_shard = [windows for windows in store.map(partial(_worst_windows, model, moments)) if windows]
+    scan = partial(_worst_windows, model, moments, list(trial.resolution.features))
+    by_shard = [windows for windows in store.map(scan) if windows]
     best = [
         max(((_gain(trial, model, merged, x), x) for _, x in windows), key=lambda pair: pair[0])
         for same_length in zip(*by_shard)
@@ -86,10 +90,14 @@ def _worst(windows: Iterable[Window]) -> list[Window]:
     return sorted(windows, key=lambda window: -window.misfit)[:FITTED]
 
 
-def _worst_windows(model: HMM, moments: Moments, data: Sequences) -> list[list[Window]]:
-    """Some for each of the `LENGTHS`. Windows overlap by half and lie within a sequence, so shards play no part."""
-    worst: list[list[Window]] = [[] for _ in LENGTHS]
+def _worst_windows(model: HMM, moments: Moments, densities: list[int], data: Sequences) -> list[list[Window]]:
+    """Some for each of the `LENGTHS`, and then the longest runs of one value in the columns that have `densities`.
+
+    Windows overlap by half and lie within a sequence, so shards play no part.
+    """
+    worst: list[list[Window]] = [[] for _ in range(len(LENGTHS) + 1)]
     for part in _parts(data):
+        worst[-1] = _worst(worst[-1] + [run for d in densities for run in _longest_run(part, d)])
         residuals = _residuals(model, moments, part)
         sums = np.vstack([np.zeros(residuals.shape[1]), residuals.cumsum(axis=0)])
         for n, length in enumerate(LENGTHS):
@@ -100,6 +108,13 @@ def _worst_windows(model: HMM, moments: Moments, data: Sequences) -> list[list[W
             picked = np.argsort(-misfits, kind="stable")[:FITTED]
             worst[n] = _worst(worst[n] + [Window(misfits[w], part.values[begins[w] : stops[w]].copy()) for w in picked])
     return worst
+
+
+def _longest_run(data: Sequences, column: int) -> list[Window]:
+    """A sensor that is stuck at a typical value leaves no large residuals. Its length stands in for the misfit."""
+    edges = np.union1d(np.flatnonzero(np.diff(data.values[:, column]) != 0) + 1, data.offsets)
+    begin, stop = edges[np.diff(edges).argmax() :][:2]
+    return [Window(float(stop - begin), data.values[begin:stop].copy())] if stop - begin >= LENGTHS[0] else []
 
 
 def _parts(data: Sequences) -> Iterator[Sequences]:
@@ -118,7 +133,7 @@ def _cuts(offsets: Ints, stride: int) -> tuple[Ints, Ints]:
 
 
 def _residuals(model: HMM, moments: Moments, data: Sequences) -> Floats:
-    """(T, C + 1): each step's `_features` in standard deviations from those of its state; 0 where missing."""
+    """(T, F): each step's `_features` in standard deviations from those of its state; 0 where missing."""
     posteriors = ENGINE.posteriors(_from_anywhere(model), data)
     deviations = np.sqrt(moments.scatter / np.maximum(moments.weight, 1e-300))
     scales = 1 / np.where(deviations > 1e-12 * abs(moments.mean) + 1e-150, deviations, np.inf)
@@ -128,9 +143,15 @@ def _residuals(model: HMM, moments: Moments, data: Sequences) -> Floats:
 
 
 def _features(emissions: Emissions, x: Array, posteriors: Floats) -> Floats:
-    """(T, C + 1): the steps' coordinates, which show a shift, and their log-density, which shows another spread."""
-    logs = np.einsum("tk,tk->t", posteriors, np.maximum(emissions.log_density(x), LOWEST))
-    return np.column_stack([emissions.coordinates(x), np.where(emissions.missing(x), np.nan, logs)])
+    """(T, F): numbers whose mean over a window would show that it is in a state which the model lacks."""
+    coordinates, logs = emissions.coordinates(x), np.maximum(emissions.log_density(x), LOWEST)
+    spread = np.where(emissions.missing(x), np.nan, np.einsum("tk,tk->t", posteriors, logs))
+    features = [coordinates, spread[:, None]]
+    if isinstance(emissions, MultivariateGaussian):  # Another correlation.
+        deviations = (x - posteriors @ emissions.means)[:, :CORRELATED]
+        first, second = np.triu_indices(deviations.shape[1], 1)
+        features.append(deviations[:, first] * deviations[:, second])
+    return np.hstack(features)
 
 
 def _moments(emissions: Emissions, x: Array, weights: Floats) -> Moments:

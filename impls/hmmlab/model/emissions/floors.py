@@ -72,7 +72,11 @@ def floored(sample: Floats, old: Floats, floor: Floats) -> Floats:
     new, features = sample.copy(), np.arange(len(floor))
     new[:, features, features] = np.maximum(sample[:, features, features], floor)
     scale = scales(new)
-    flat = np.linalg.eigvalsh(new / scale)[:, 0] < CORRELATION_FLOOR
+    least = np.linalg.eigvalsh(new / scale)[:, 0]
+    # Several features that collapse together may be above their floors, and yet below them in some direction.
+    slanted = (least[:, None] * sample[:, features, features] < floor) & (sample[:, features, features] > floor)
+    new[:, features, features] += slanted * floor
+    flat = np.linalg.eigvalsh(new / scale)[:, 0] < CORRELATION_FLOOR if slanted.any() else least < CORRELATION_FLOOR
     for state in np.flatnonzero(flat):
         values, vectors = np.linalg.eigh(new[state] / scale[state])
         raised = (vectors * np.maximum(values, CORRELATION_FLOOR)) @ vectors.T
