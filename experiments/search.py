@@ -51,8 +51,8 @@ REMOVALS = {
     "greedy seeds for k-means": Removal(MANY_STATES, "search.clusters._candidates", lambda count: 1),
     "starts ordered by time": Removal(["structures"], "search.starts._by_time", lambda groups, *_: groups),
     "softened starts": Removal(SHORT, "search.starts.DOUBT", 1e-9),
-    "successive halving": Removal(MANY_STATES, "search.race.FINALISTS", 1000),
-    "giving up on runs far behind": Removal(MANY_STATES, "search.race.CATCHING_UP", np.inf),
+    "successive halving": Removal(["levels", "symbols", PUBLIC], "search.race.FINALISTS", 1000),
+    "giving up on runs far behind": Removal(["levels", "symbols", PUBLIC], "search.race.CATCHING_UP", np.inf),
     "split-merge": Removal(SHORT, "search.stages.split_merge_variations", lambda *_: []),
     "transitions in the choice of a merge": Removal(MANY_STATES, "search.merging._transition_gains", lambda _: 0),
     "transitions kept in a split": Removal(

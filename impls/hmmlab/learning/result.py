@@ -62,8 +62,10 @@ class Fit:
 
     @property
     def floored_states(self) -> list[int]:
-        """The states with a variance at the floor."""
-        return list(np.flatnonzero(self.model.emissions.on_floor(self._rules)).tolist())
+        """The states in use with a variance at the floor."""
+        return sorted(
+            set(np.flatnonzero(self.model.emissions.on_floor(self._rules)).tolist()) - set(self.unused_states)
+        )
 
     @property
     def n_parameters(self) -> int:

@@ -26,7 +26,8 @@ class Race:
     progress: Progress
     entries: list[Entry] = field(default_factory=list)
     """All runs so far, the best first."""
-    spiked: list[Entry] = field(default_factory=list)
+    spikes: list[float] = field(default_factory=list)
+    """The objectives that runs had before a spike was removed from them."""
     failures: list[Exception] = field(default_factory=list)
 
     @property
@@ -62,7 +63,7 @@ class Race:
         """The entries among `results`. Their spikes, and the failures, are kept for the report."""
         entries = [result for result in results if isinstance(result, Entry)]
         self.failures += [result for result in results if isinstance(result, Exception)]
-        self.spiked += [entry.spiked for entry in entries if entry.spiked]
+        self.spikes += [entry.spiked for entry in entries]
         return entries
 
     def rank(self, entries: list[Entry]) -> Entry:
@@ -72,10 +73,10 @@ class Race:
         self.entries = ranked(entries)
         return self.entries[0]
 
-    def set_aside(self) -> list[Entry]:
-        """The runs that lost although their likelihood is higher."""
-        limit = self.entries[0].run.history[-1] + self.margin
-        return [entry for entry in self.spiked + self.entries if entry.run.history[-1] > limit]
+    def has_set_aside(self) -> bool:
+        """Whether a run lost although its likelihood is higher."""
+        objectives = [entry.run.history[-1] for entry in self.entries]
+        return max(objectives + self.spikes) > objectives[0] + self.margin
 
     def _goes_on(self, entry: Entry, leader: Entry) -> bool:
         history = entry.run.history

@@ -17,11 +17,11 @@ PARAMETERS = 4
 
 def without_spikes(trial: Trial, store: Store, advance: Callable[[Run], Entry], run: Run) -> Entry:
     """`advance(run)`. Whenever that ends on a spike, the spike is removed and what is left is advanced again."""
-    entry, emissions, spiked = advance(run), run.model.emissions, None
+    entry, emissions, spiked = advance(run), run.model.emissions, -math.inf
     for _ in range(emissions.weights.size if isinstance(emissions, GaussianMixture) else emissions.n_states):
         if (simpler := _simpler(trial, store, entry)) is None:
             break
-        spiked, entry = spiked or entry, advance(simpler.run)
+        spiked, entry = max(spiked, entry.run.history[-1]), advance(simpler.run)
     return entry._replace(spiked=spiked)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from hmmlab.display import counted
 from hmmlab.learning.data import Survey
 from hmmlab.learning.loop import Climber, Run
 from hmmlab.learning.progress import Progress
@@ -104,12 +103,10 @@ class Search:
     def notes(self) -> list[str]:
         """What was set aside or dropped, as sentences."""
         notes = []
-        if rivals := [rival for race in self.races for rival in race.set_aside()]:
-            rival = max(rivals, key=lambda entry: entry.excess.sum())
-            steps = rival.run.expected.occupancy[rival.excess.argmax()] / self.facts.step_weight
+        if any(race.has_set_aside() for race in self.races):
             notes.append(
-                "a run with a higher likelihood was set aside: it owed that to a spike in a state of "
-                f"{counted(max(round(steps), 1), 'step')}, narrower than the values were recorded"
+                "a run with a higher likelihood was set aside: it owed that to a spike on a few or on rounded values, "
+                "narrower than they were recorded"
             )
         if failures := [failure for race in self.races for failure in race.failures]:
             notes.append(f"the search dropped {len(failures)} of its runs, the first because {failures[0]}")

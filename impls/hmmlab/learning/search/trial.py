@@ -23,8 +23,8 @@ class Entry(NamedTuple):
     run: Run
     excess: Floats
     """(K,): the log-likelihood that each state gains above the data's resolution."""
-    spiked: "Entry | None" = None
-    """Where the run stood before a spike was removed from it."""
+    spiked: float = -math.inf
+    """The run's objective before a spike was removed from it."""
 
     @property
     def score(self) -> float:
