@@ -26,7 +26,7 @@ from hmmlab.formats.rows import Row
 from hmmlab.learning.search import clusters
 from hmmlab.plot.style import PALETTE
 
-DEFAULT, PUBLIC, NEAR = "nothing", "public series", 1.0
+DEFAULT, PUBLIC, NEAR, NOTICEABLE = "nothing", "public series", 1.0, 0.1
 SHORT = [kind for kind in [*SIMULATED, PUBLIC] if kind != "long"]
 MANY_STATES = ["levels", "several features", "mixtures", "symbols", PUBLIC]
 
@@ -52,18 +52,12 @@ REMOVALS = {
     "starts ordered by time": Removal(["structures"], "search.starts._by_time", lambda groups, *_: groups),
     "softened starts": Removal(SHORT, "search.starts.DOUBT", 1e-9),
     "successive halving": Removal(["levels", "symbols", PUBLIC], "search.race.FINALISTS", 1000),
-    "giving up on runs far behind": Removal(["levels", "symbols", PUBLIC], "search.race.CATCHING_UP", np.inf),
+    "giving up on runs far behind": Removal(["long"], "search.race.CATCHING_UP", np.inf),
     "split-merge": Removal(SHORT, "search.stages.split_merge_variations", lambda *_: []),
     "transitions in the choice of a merge": Removal(MANY_STATES, "search.merging._transition_gains", lambda _: 0),
-    "transitions kept in a split": Removal(
-        MANY_STATES, "search.split_merge._kept_transitions", lambda leader, *_: np.nan * leader.run.model.transitions
-    ),
     "halves side by side in a structure": Removal(
         ["structures"], "search.split_merge._beside", lambda count, *_: list(range(count))
     ),
-    "patience where starts disagree": Removal(MANY_STATES, "search.stages._patience", lambda race: 2),
-    "haste where starts agree": Removal(MANY_STATES, "search.stages._patience", lambda race: 4),
-    "a last softened run": Removal(MANY_STATES, "search.stages._reopened", lambda *_: []),
     "several optima taken to all the data": Removal(
         ["long"], "search.stages._undecided", lambda entries, *_: entries[:1]
     ),
@@ -174,10 +168,13 @@ def draw_removals(rows: list[Row], default: dict[str, Row], page: Page) -> None:
         counts = [(_joined(side, key) > NEAR).sum() for key in ("gaps", "behind") for side in sides]
         ratio = _joined(own, "seconds").sum() / _joined(sides[0], "seconds").sum()
         table.append([removed, len(_joined(own, "gaps")), *counts, ratio])
+    idle = [name for name, _, _, _, before, after, ratio in table if after <= before and ratio < 1 + NOTICEABLE]
     finding = (
-        "Without each heuristic, more fits end over 1 nat behind the best that any variant reached on their problem, "
-        "or the fits take longer."
+        f"For {len(table) - len(idle)} of the {len(table)} heuristics, removal leaves more fits over 1 nat behind "
+        f"the best that any variant reached, or makes fits at least {NOTICEABLE:.0%} slower. A difference of one or "
+        "two fits can be chance."
     )
+    finding += f" These draws show no such effect for: {'; '.join(idle)}." * bool(idle)
     with page.figure("removals", finding, (8, 0.24 * len(table) + 1)) as figure:
         left, right = figure.subplots(1, 2, sharey=True)
         names, _, _, _, before, after, ratios = zip(*table)

@@ -130,6 +130,12 @@ def cycle(count: int, steps: int, rng: Generator) -> Problem:
     return drawn(rng, transitions, hl.Gaussian(rng.permutation(count), np.ones(count)), steps, "gaussian")
 
 
+def memoryless(count: int, size: int, steps: int, rng: Generator) -> Problem:
+    """Only their values tell the states apart."""
+    emissions = hl.Gaussian(rng.normal(0, 2 * count ** (1 / size), (count, size)), np.ones((count, size)))
+    return drawn(rng, np.tile(rng.dirichlet(np.full(count, 5)), (count, 1)), emissions, steps, "gaussian")
+
+
 def gaps(make: Callable[[Generator], Problem], share: float, rng: Generator) -> Problem:
     return changed(make(rng), lambda x: np.where(rng.random(x.shape) < share, np.nan, x))
 
@@ -202,6 +208,7 @@ SIMULATED: dict[str, list[partial[Problem]]] = {
         partial(volatilities, 2, 0.9, 400), partial(volatilities, 3, 0.98, 2000), partial(volatilities, 4, 0.99, 5000),
         partial(volatilities, 3, 0.7, 3000), partial(cycle, 3, 600), partial(cycle, 5, 1500), partial(cycle, 7, 2500),
     ],
+    "no memory": [partial(memoryless, *shape) for shape in [(3, 1, 100), (6, 1, 800), (8, 2, 600), (12, 5, 1000)]],
     "several features": [
         *(
             partial(features, *shape)
@@ -246,6 +253,7 @@ SIMULATED: dict[str, list[partial[Problem]]] = {
         for shape in [
             ("linear", 4, 10, [50] * 10), ("linear", 8, 6, [60] * 20), ("left-to-right", 5, 80, 600),
             ("left-to-right", 4, 15, [40] * 25), ("cyclic", 4, 8, 800), ("cyclic", 7, 5, 1500),
+            ("linear", 12, 5, [70] * 12), ("left-to-right", 9, 40, 600), ("cyclic", 10, 4, 1200),
         ]
     ],
     "gaps and rounding": [

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from hmmlab.arrays import Floats, Ints
 from hmmlab.engines.native import ENGINE
 from hmmlab.learning.search.clusters import k_means, standardised
-from hmmlab.learning.search.merging import Merge, likely_merges, moved
+from hmmlab.learning.search.merging import likely_merges, moved
 from hmmlab.learning.search.sample import Sample
 from hmmlab.learning.search.trial import Entry, Trial
 from hmmlab.model.hmm import HMM
@@ -33,22 +33,13 @@ def split_merge_variations(trial: Trial, wanted: int, round: int, data: Sample, 
             halves = _by_surroundings(data.points(number), weights[:, split], rng)
             weights[:, merge.freed], weights[:, split] = weights[:, split] * halves, weights[:, split] * (1 - halves)
             order = list(range(len(merges))) if ergodic else _beside(len(merges), merge.freed, split, rng)
-            transitions = _kept_transitions(leader, merge, split, len(weights))[np.ix_(order, order)]
-            variations.append(trial.starts.estimated(data, weights[:, order], transitions))
+            variations.append(trial.starts.estimated(data, weights[:, order]))
     return variations
 
 
 def _early(count: int, rng: Generator) -> int:
     """An index below `count`, more likely a low one."""
     return int(count * rng.random() ** 3)
-
-
-def _kept_transitions(leader: Entry, merge: Merge, split: int, n_steps: int) -> Floats:
-    """(K, K): the expected counts among the states that are not split, and NaN for those to be counted anew."""
-    counts = leader.run.expected.transitions
-    counts = moved(moved(counts, merge).T, merge).T * (n_steps / max(counts.sum(), 1e-300))
-    counts[[merge.freed, split]] = counts[:, [merge.freed, split]] = np.nan
-    return np.asarray(counts)
 
 
 def _beside(count: int, freed: int, split: int, rng: Generator) -> list[int]:

@@ -17,7 +17,7 @@ from hmmlab.learning.search.repeats import constant_state_variations
 from hmmlab.learning.search.sample import Sample, marks_for, sampled, some_steps
 from hmmlab.learning.search.spikes import without_spikes
 from hmmlab.learning.search.split_merge import split_merge_variations
-from hmmlab.learning.search.starts import DOUBT, Starts
+from hmmlab.learning.search.starts import Starts
 from hmmlab.learning.search.trial import FAILURES, Entry, Trial
 from hmmlab.learning.search.windows import window_variations
 from hmmlab.model.hmm import HMM
@@ -34,8 +34,8 @@ EFFORT = 10_000
 """Restarts times the microseconds that an update is estimated to take. No clock is read: results must repeat."""
 THREAD_WORTHY = 300
 """Below these microseconds an update is mostly Python, which threads cannot share."""
-PATIENCE = 4
-"""Rounds of split-merge in a row that may fail; half as many if the finalists among the starts agreed."""
+PATIENCE = 3
+"""Rounds of split-merge in a row that may fail."""
 SHORTEST_RUN = 50
 """With a `max_iter` below this, variations would only be a way around it."""
 UNSEEN = 1e-3
@@ -127,8 +127,7 @@ class Search:
             return sample.spread(partial(split_merge_variations, trial, wanted, round), [leader])[0]
 
         race.challenge(constant, 1, stage)
-        race.challenge(split_merge, _patience(race), stage)
-        race.enter(_reopened(trial, race.entries[0]), stage)
+        race.challenge(split_merge, PATIENCE, stage)
 
     def _on_all_data(self, entries: list[Entry], steps: int) -> Race:
         """A race of the sample's best optima, among which it is too small to decide."""
@@ -141,16 +140,6 @@ class Search:
         models = [trial.starts.softened(entry.run.model, UNSEEN) for entry in _undecided(entries, steps, race.margin)]
         race.enter([Run(model) for model in models], "fitting all the data")
         return race
-
-
-def _patience(race: Race) -> int:
-    agreed = sum(entry.score > race.entries[0].score - race.margin for entry in race.entries) >= FINALISTS
-    return PATIENCE // 2 if agreed else PATIENCE
-
-
-def _reopened(trial: Trial, leader: Entry) -> list[Run | int]:
-    """A probability near 0 may have been given up too soon."""
-    return [Run(trial.starts.softened(leader.run.model, DOUBT))]
 
 
 def _undecided(entries: list[Entry], steps: int, margin: float) -> list[Entry]:

@@ -44,13 +44,12 @@ class Starts:
         weights = _one_hot(groups if self.blank.transitions.all() else _by_time(groups, data, count), count)
         return self.estimated(data, weights if data.known is None else _matched(weights, data.known))
 
-    def estimated(self, data: Sample, weights: Floats, transitions: Floats | None = None) -> HMM:
-        """From the (T, K) weights of the states. `transitions` are counts, with NaN where still to be counted."""
+    def estimated(self, data: Sample, weights: Floats) -> HMM:
+        """From the (T, K) weight of each state in each step."""
         blank, by_step = self.blank, data.step_weights()
         weighted = weights if by_step is None else weights * (by_step / by_step.mean())[:, None]
         counted, lasts = weighted[:-1].T @ weights[1:], weighted[data.offsets[1:] - 1]
         counted = np.maximum(counted - lasts[:-1].T @ weights[data.offsets[1:-1]], 0)
-        counted = counted if transitions is None else np.where(np.isnan(transitions), counted, transitions)
         chain = updated_chain(blank, blank.start, counted * (blank.transitions > 0), lasts.sum(axis=0), Rules())
         emissions = blank.emissions.estimated(data.values, weighted, self.rules, 0)
         return self.softened(blank.unchecked(emissions=emissions, **chain), DOUBT)
