@@ -55,34 +55,23 @@ class Search:
     @one_blas_thread()
     def explore(self, restarts: int | None) -> list[Entry]:
         """The runs that were tried on all the data, the best first."""
-        blank, total = self.trial.starts.blank, sum(self.facts.sizes)
-        count, emitted = blank.n_states, blank.emissions.free_parameters()
-        needed = SAMPLE_PER_PARAMETER * (count * count // 8 + emitted)
-        diluted = round(needed * total / max(self.facts.n_effective, 1))  # By gaps or uneven weights.
-        marks = marks_for(self.store, self.facts.sizes, min(SAMPLE + diluted, LARGEST_SAMPLE), count)
-        cut = blank.end is None and bool(blank.start.all())
-        sample = sampled(self.store, self.facts.sizes, marks, cut, blank.emissions)
-        ((steps, numeric),) = sample.map(_size)
-        work = 40 + steps * (15 + count * count / 5 + 4 * count + numeric * emitted) / 1000
-        tries = restarts or int(
-            np.clip(EFFORT / work, FEWEST_RESTARTS, MOST_RESTARTS if count > 1 else FEWEST_RESTARTS)
-        )
-        self.trial.least_gain *= steps / total
-        may_vary = count > 1 and self.max_iter >= SHORTEST_RUN
+        trial, count, total = self.trial, self.trial.starts.blank.n_states, sum(self.facts.sizes)
+        sample, is_all = self._sample()
+        ((steps, work),) = sample.map(partial(_work, trial.starts.blank))
+        most = MOST_RESTARTS if count > 1 else FEWEST_RESTARTS
+        tries = restarts or int(np.clip(EFFORT / work, FEWEST_RESTARTS, most))
+        trial.least_gain *= steps / total
+        may_vary, threads = count > 1 and self.max_iter >= SHORTEST_RUN, work > THREAD_WORTHY
 
-        race = self._race(
-            lambda updates, due: sample.spread(partial(_on_sample, self.trial, updates), due, work > THREAD_WORTHY)
-        )
+        race = self._race(lambda updates, due: sample.spread(partial(_on_sample, trial, updates), due, threads))
         race.enter(list(range(tries)), "trying starts")
         if may_vary and tries > 1:
             self._improve(race, sample, max(tries // 5, FEWEST_VARIATIONS))
-        if marks is not None:
+        if not is_all:
             race = self._on_all_data(race.entries, steps)
-        if may_vary and (tries > 1 or marks is not None):
-            store = sample if marks is None else self.store
-            race.challenge(
-                lambda leader, _: window_variations(self.trial, store, leader), 1, "looking for a rare state"
-            )
+        if may_vary and (tries > 1 or not is_all):
+            store = sample if is_all else self.store
+            race.challenge(lambda leader, _: window_variations(trial, store, leader), 1, "looking for a rare state")
         return [entry._replace(run=replace(entry.run, stop_reason=None, expected=None)) for entry in race.entries]
 
     def finished(self, entries: list[Entry], finish: Callable[[Run], object]) -> Entry:
@@ -111,6 +100,15 @@ class Search:
         if failures := [failure for race in self.races for failure in race.failures]:
             notes.append(f"the search dropped {len(failures)} of its runs, the first because {failures[0]}")
         return notes
+
+    def _sample(self) -> tuple[Store, bool]:
+        """The data on which starts are tried, and whether they are all the data."""
+        blank, sizes = self.trial.starts.blank, self.facts.sizes
+        needed = SAMPLE_PER_PARAMETER * (blank.n_states**2 // 8 + blank.emissions.free_parameters())
+        diluted = round(needed * sum(sizes) / max(self.facts.n_effective, 1))  # By gaps or uneven weights.
+        marks = marks_for(self.store, sizes, min(SAMPLE + diluted, LARGEST_SAMPLE), blank.n_states)
+        cut = blank.end is None and bool(blank.start.all())
+        return sampled(self.store, sizes, marks, cut, blank.emissions), marks is None
 
     def _race(self, advance: Callable[[int, list[Run | int]], list[Entry | Exception]]) -> Race:
         self.races.append(Race(advance, self.max_iter, self.trial.least_gain, self.progress))
@@ -169,6 +167,8 @@ def _attempt(trial: Trial, store: Store, advance: Callable[[Run], Entry], run: R
         return error
 
 
-def _size(data: Sequences) -> tuple[int, bool]:
-    """The steps, and whether each costs work for every parameter, as a symbol does not."""
-    return len(data.values), data.values.ndim > 1
+def _work(blank: HMM, data: Sequences) -> tuple[int, float]:
+    """The steps, and the estimated microseconds of an update. A number costs work for every parameter, a symbol not."""
+    steps, count = len(data.values), blank.n_states
+    emitting = blank.emissions.free_parameters() if data.values.ndim > 1 else 0
+    return steps, 40 + steps * (15 + count * count / 5 + 4 * count + emitting) / 1000
