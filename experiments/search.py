@@ -65,6 +65,7 @@ REMOVALS = {
         ["gaps and rounding", "constant states", PUBLIC], "search.stages.constant_state_variations", lambda *_: []
     ),
     "windows": Removal(["rare states", "long"], "search.stages.window_variations", lambda *_: []),
+    "skipping windows that cannot pay": Removal(["long"], "search.windows.VISITS", np.inf),
     "removal of spikes": Removal(
         ["gaps and rounding", "constant states", PUBLIC], "search.spikes._simpler", lambda *_: None
     ),

@@ -70,8 +70,8 @@ class Search:
         if not is_all:
             race = self._on_all_data(race.entries, steps)
         if may_vary and (tries > 1 or not is_all):
-            store = sample if is_all else self.store
-            race.challenge(lambda leader, _: window_variations(trial, store, leader), 1, "looking for a rare state")
+            vary = partial(window_variations, trial, sample if is_all else self.store, total / steps)
+            race.challenge(lambda leader, _: vary(leader), 1, "looking for a rare state")
         return [entry._replace(run=replace(entry.run, stop_reason=None, expected=None)) for entry in race.entries]
 
     def finished(self, entries: list[Entry], finish: Callable[[Run], object]) -> Entry:

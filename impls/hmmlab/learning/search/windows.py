@@ -31,6 +31,8 @@ FITTED = 4
 """The windows of each length to which a state is fitted."""
 TRIED = 3
 """The lengths whose best window gives a variation."""
+VISITS = 10
+"""A state with more such windows than this in the sample would have been found there. That bounds its gain."""
 CORRELATED = 10
 """The features whose products are scanned."""
 ENTERING = 0.1
@@ -43,7 +45,8 @@ class Window(NamedTuple):
     values: Array
 
 
-def window_variations(trial: Trial, store: Store, leader: Entry) -> list[HMM]:
+def window_variations(trial: Trial, store: Store, thinning: float, leader: Entry) -> list[HMM]:
+    """`thinning` is the number of steps for each one in the sample that `leader` was found on."""
     model = leader.run.model
     if (merged := best_merged(trial, store, leader, likely_merges(store, leader))) is None:
         return []
@@ -57,7 +60,8 @@ def window_variations(trial: Trial, store: Store, leader: Entry) -> list[HMM]:
     ]
     # There are more short windows, so chance alone gives the best of them a larger gain.
     best.sort(key=lambda pair: -pair[0] - np.log(len(pair[1])))
-    return [_with_state_from(trial, merged, x) for _, x in best[:TRIED]]
+    loss = (leader.score - merged.entry.score) / trial.resolution.step_weight
+    return [_with_state_from(trial, merged, x) for gain, x in best[:TRIED] if loss < VISITS * thinning * max(gain, 1)]
 
 
 def _with_state_from(trial: Trial, merged: Merged, x: Array) -> HMM:
