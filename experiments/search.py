@@ -58,9 +58,7 @@ REMOVALS = {
     "halves side by side in a structure": Removal(
         ["structures"], "search.split_merge._beside", lambda count, *_: list(range(count))
     ),
-    "several optima taken to all the data": Removal(
-        ["long"], "search.stages._undecided", lambda entries, *_: entries[:1]
-    ),
+    "several optima taken to all the data": Removal(["long"], "search.stages._optima", lambda entries, *_: entries[:1]),
     "a state for a repeated value": Removal(
         ["gaps and rounding", "constant states", PUBLIC], "search.stages.constant_state_variations", lambda *_: []
     ),
@@ -113,7 +111,7 @@ def tasks(options: argparse.Namespace) -> Iterator[Task]:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--first-draw", type=int, default=100, help="the heuristics were chosen on draws below 100")
+    parser.add_argument("--first-draw", type=int, default=200, help="the heuristics were chosen on draws below 200")
 
 
 def draw(rows: list[Row], page: Page) -> None:
@@ -162,20 +160,24 @@ def draw_hits(rows: list[Row], page: Page) -> None:
 
 
 def draw_removals(rows: list[Row], default: dict[str, Row], page: Page) -> None:
-    table = []
+    table, collapses = [], {}
     for removed in dict.fromkeys(row["task"] for row in rows):
         own = [row for row in rows if row["task"] == removed]
         sides = [default[row["problem"]] for row in own], own
         counts = [(_joined(side, key) > NEAR).sum() for key in ("gaps", "behind") for side in sides]
         ratio = _joined(own, "seconds").sum() / _joined(sides[0], "seconds").sum()
         table.append([removed, len(_joined(own, "gaps")), *counts, ratio])
+        collapses[removed] = int(np.isinf(_joined(own, "scores")).sum() - np.isinf(_joined(sides[0], "scores")).sum())
     idle = [name for name, _, _, _, before, after, ratio in table if after <= before and ratio < 1 + NOTICEABLE]
     finding = (
         f"For {len(table) - len(idle)} of the {len(table)} heuristics, removal leaves more fits over 1 nat behind "
         f"the best that any variant reached, or makes fits at least {NOTICEABLE:.0%} slower. A difference of one or "
         "two fits can be chance."
     )
-    finding += f" These draws show no such effect for: {'; '.join(idle)}." * bool(idle)
+    spiked = [f"{name} ({count})" for name, count in collapses.items() if count > 0]
+    finding += f" Fits of public series collapse without: {'; '.join(spiked)}." * bool(spiked)
+    idle = [name for name in idle if collapses[name] <= 0]
+    finding += f" These draws show no effect for: {'; '.join(idle)}." * bool(idle)
     with page.figure("removals", finding, (8, 0.24 * len(table) + 1)) as figure:
         left, right = figure.subplots(1, 2, sharey=True)
         names, _, _, _, before, after, ratios = zip(*table)

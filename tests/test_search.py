@@ -71,6 +71,10 @@ def test_all_the_data_choose_between_optima_that_the_sample_cannot_tell_apart(se
     assert shortfall(fit_problems.too_few(60_000, np.random.default_rng(seed)), restarts=8) < 1
 
 
+def test_even_where_the_sample_prefers_the_wrong_one_by_hundreds_of_nats():
+    assert shortfall(fit_problems.too_few(200_000, np.random.default_rng([101, 11, 13])), restarts=8) < 1
+
+
 class Fragile(hl.CustomEmissions):
     """A normal family of variance 1, whose density is NaN for a mean in the range `broken`."""
 

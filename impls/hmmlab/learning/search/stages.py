@@ -1,6 +1,5 @@
 """The stages of the search: starts and split-merge on a sample, windows on all the data, and the last updates."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -68,7 +67,7 @@ class Search:
         if may_vary and tries > 1:
             self._improve(race, sample, max(tries // 5, FEWEST_VARIATIONS))
         if not is_all:
-            race = self._on_all_data(race.entries, steps)
+            race = self._on_all_data(race.entries)
         if may_vary and (tries > 1 or not is_all):
             vary = partial(window_variations, trial, sample if is_all else self.store, total / steps)
             race.challenge(lambda leader, _: vary(leader), 1, "looking for a rare state")
@@ -127,7 +126,7 @@ class Search:
         race.challenge(constant, 1, stage)
         race.challenge(split_merge, PATIENCE, stage)
 
-    def _on_all_data(self, entries: list[Entry], steps: int) -> Race:
+    def _on_all_data(self, entries: list[Entry]) -> Race:
         """A race of the sample's best optima, among which it is too small to decide."""
         trial, store = self.trial, self.store
 
@@ -135,16 +134,16 @@ class Search:
             return [_attempt(trial, store, partial(trial.advanced, updates, store), run) for run in due]
 
         race = self._race(advance)
-        models = [trial.starts.softened(entry.run.model, UNSEEN) for entry in _undecided(entries, steps, race.margin)]
+        models = [trial.starts.softened(entry.run.model, UNSEEN) for entry in _optima(entries, race.margin)]
         race.enter([Run(model) for model in models], "fitting all the data")
         return race
 
 
-def _undecided(entries: list[Entry], steps: int, margin: float) -> list[Entry]:
-    """The different optima within three standard errors of the best, if a step's log-likelihood varies by about 1."""
+def _optima(entries: list[Entry], margin: float) -> list[Entry]:
+    """The best few different ones. Steps are correlated, so even a wide lead on a sample may be chance."""
     optima = entries[:1]
     for entry in entries:
-        if entry.run.stop_reason and optima[-1].score - margin > entry.score > optima[0].score - 3 * math.sqrt(steps):
+        if entry.run.stop_reason and entry.score < optima[-1].score - margin:
             optima.append(entry)
     return optima[:FINALISTS]
 
