@@ -168,11 +168,11 @@ def draw_removals(rows: list[Row], default: dict[str, Row], page: Page) -> None:
         ratio = _joined(own, "seconds").sum() / _joined(sides[0], "seconds").sum()
         table.append([removed, len(_joined(own, "gaps")), *counts, ratio])
         collapses[removed] = int(np.isinf(_joined(own, "scores")).sum() - np.isinf(_joined(sides[0], "scores")).sum())
-    idle = [name for name, _, _, _, before, after, ratio in table if after <= before and ratio < 1 + NOTICEABLE]
+    idle = [name for name, _, a, b, c, d, ratio in table if b <= a and d <= c and ratio < 1 + NOTICEABLE]
     finding = (
-        f"For {len(table) - len(idle)} of the {len(table)} heuristics, removal leaves more fits over 1 nat behind "
-        f"the best that any variant reached, or makes fits at least {NOTICEABLE:.0%} slower. A difference of one or "
-        "two fits can be chance."
+        f"For {len(table) - len(idle)} of the {len(table)} heuristics, removal brings more misses, leaves more fits "
+        f"over 1 nat behind the best that any variant reached, or makes fits at least {NOTICEABLE:.0%} slower. A "
+        "difference of one or two fits can be chance."
     )
     spiked = [f"{name} ({count})" for name, count in collapses.items() if count > 0]
     finding += f" Fits of public series collapse without: {'; '.join(spiked)}." * bool(spiked)
