@@ -43,18 +43,29 @@ class Form(NamedTuple):
     n_steps: int
 
 
+class _Glimpse(NamedTuple):
+    """What a shard shows of the form."""
+
+    rows: Array
+    """A few raw steps, among them each value that could be a symbol."""
+    labels: list[Label]
+    columns: Columns | None
+    n_steps: int
+
+
 def form_of(batch: Batch, n_states: int, family: Any, options: dict[str, Any], client: Any = None) -> Form:
     if not is_sharded(batch.x):
         columns = columns_in(batch.x)
         emissions, n_steps = _read_form(batch.x, batch.lengths, n_states, family, options, columns)
         return Form(emissions, labels_in(batch.states), columns, n_steps)
-    by_shard = open_store(batch, _glimpse, client).map(tuple)
+    by_shard = open_store(batch, _glimpse, client).map(_Glimpse._make)
     if not (glimpses := [glimpse for glimpse in by_shard if glimpse]):
         raise HMMError("x holds no sequence")
-    columns = shared_columns(batch.x, [glimpse[2] if glimpse else None for glimpse in by_shard], any_order=True)
-    labels = labels_in(np.array([label for _, found, *_ in glimpses for label in found] or [None], object))
-    steps = [_reordered(rows, own, columns) for rows, _, own, _ in glimpses]
-    n_steps = sum(glimpse[3] for glimpse in glimpses)
+    columns = shared_columns(batch.x, [glimpse.columns if glimpse else None for glimpse in by_shard], any_order=True)
+    found: list[Label | None] = [label for glimpse in glimpses for label in glimpse.labels]
+    labels = labels_in(np.array(found or [None], object))
+    steps = [_reordered(glimpse.rows, glimpse.columns, columns) for glimpse in glimpses]
+    n_steps = sum(glimpse.n_steps for glimpse in glimpses)
     try:
         return Form(emissions_for(steps, None, n_states, family, options), labels, columns, n_steps)
     except ObservationError:  # Its place is one among the glimpses: find it again in the shards themselves.
@@ -157,8 +168,7 @@ def _allowed(n_states: int, structure: Any) -> Mask:
     return mask > 0
 
 
-def _glimpse(batch: Batch) -> tuple[Array, list[Label], Columns | None, int]:
-    """A shard's known states, columns and size, after a few raw steps that hold each value that could be a symbol."""
+def _glimpse(batch: Batch) -> _Glimpse:
     columns = columns_in(batch.x)
     values = unencoded(batch.x, batch.lengths, columns=columns).values
     steps = set(range(0, len(values), len(values) // GLIMPSE + 1))
@@ -173,4 +183,4 @@ def _glimpse(batch: Batch) -> tuple[Array, list[Label], Columns | None, int]:
     if values.ndim == 2 and values.dtype.kind in "iuf":  # Whether all rows have one total is part of the form too.
         for totals in (values.sum(axis=1), np.nansum(values, axis=1)):
             steps |= {int(np.nan_to_num(sign * totals, nan=-np.inf).argmax()) for sign in (1.0, -1.0)}
-    return values[sorted(steps)], labels_in(batch.states), columns, len(values)
+    return _Glimpse(values[sorted(steps)], labels_in(batch.states), columns, len(values))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.arrays import Array, Floats, Ints, Mask
 from hmmlab.errors import HMMError
 from hmmlab.inference.asking import checked
 from hmmlab.inference.paths import state_indices
@@ -100,7 +100,12 @@ def require_transitions(store: Store, emissions: Emissions, chain: Chain) -> Non
 
 
 def _has_transition(emissions: Emissions, data: Sequences) -> bool:
-    return bool(np.add.reduceat(~emissions.missing(data.values), data.offsets[:-1], dtype=np.intp).max() > 1)
+    return bool(_observed_steps(emissions.missing(data.values), data).max() > 1)
+
+
+def _observed_steps(missing: Mask, data: Sequences) -> Ints:
+    """(N,): in each sequence."""
+    return np.add.reduceat(~missing, data.offsets[:-1], dtype=np.intp)
 
 
 def first_steps(sizes: list[int]) -> list[int]:
@@ -114,7 +119,7 @@ def _extent(emissions: Emissions, data: Sequences) -> tuple[int, float, float]:
     if data.weights is None:
         observed = size - int(np.count_nonzero(missing))
         return size, observed, math.sqrt(observed)
-    counts = np.add.reduceat(~missing, data.offsets[:-1], dtype=np.intp)
+    counts = _observed_steps(missing, data)
     return size, float(counts @ data.weights), float(np.hypot.reduce(np.sqrt(counts) * data.weights))
 
 

@@ -17,7 +17,7 @@ def tally(store: Store, model: HMM, function: Callable[[Array, Floats], Any]) ->
 
 
 class _Tallying(Emissions):
-    """The densities of `family`, with `function` in place of its statistics."""
+    """The densities of `emissions`, with `function` in place of its statistics."""
 
     def __init__(self, emissions: Emissions, function: Callable[[Array, Floats], Any]) -> None:
         self.emissions, self.function, self.n_features = emissions, function, emissions.n_features
