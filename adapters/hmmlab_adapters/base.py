@@ -10,7 +10,7 @@ import numpy as np
 import hmmlab as hl
 from hmmlab.arrays import Array, Floats, Ints, Mask
 from hmmlab.backend import Backend, Prepared
-from hmmlab.errors import HMMError, MissingBackendError, UnsupportedError
+from hmmlab.errors import HMMError, InvalidModelError, MissingBackendError, UnsupportedError
 from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
@@ -71,7 +71,7 @@ class Adapter(Backend):
         try:
             new = convert()
         except HMMError as error:
-            raise HMMError(f"the update by {self.name} is no valid model: {error}") from None
+            raise InvalidModelError(f"the update by {self.name} is no valid model: {error}") from None
         emissions = _shaped_like(model.emissions, list(parts(new.emissions)))
         return model.unchecked(start=new.start, transitions=new.transitions, end=new.end, emissions=emissions)
 

@@ -22,7 +22,7 @@ def _hmmlab(x: np.ndarray, count: int, family: str) -> Way:
 def _hmmlearn(x: np.ndarray, count: int, family: str, **options: Any) -> Way:
     from hmmlearn import hmm
 
-    from hmmlab_adapters.hmmlearn import from_hmmlearn
+    from hmmlab_adapters import from_hmmlearn
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     kind = hmm.PoissonHMM if family == "poisson" else hmm.GaussianHMM

@@ -33,6 +33,8 @@ class Backend:
 
     detects_impossible = False
     """Whether decoding, smoothing and learning raise `ImpossibleSequenceError` on data of probability 0."""
+    precision: str | None = None
+    """Either "float32" or "float64": what the referee holds it to. None leaves that to the numbers that it returns."""
 
     @functools.cached_property
     def name(self) -> str:

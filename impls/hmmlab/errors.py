@@ -13,6 +13,10 @@ class MissingBackendError(UnsupportedError):
     """A backend's library is not installed. The message holds the install line."""
 
 
+class InvalidModelError(HMMError):
+    """A backend's update gave parameters that are no model, such as NaN or a row of zeros."""
+
+
 class ObservationError(HMMError):
     """One bad observation, at `step` of `sequence` (both from 0)."""
 

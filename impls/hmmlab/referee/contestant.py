@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from hmmlab.backend import Backend, Engine, get_backend
-from hmmlab.errors import MissingBackendError, UnsupportedError
+from hmmlab.errors import InvalidModelError, MissingBackendError, UnsupportedError
 from hmmlab.learning.baum_welch import baum_welch
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
 from hmmlab.referee.isolated import Crashed, TimedOut, Worker
 from hmmlab.referee.judging import Malformed, judge
 from hmmlab.referee.truth import Truth
-from hmmlab.referee.verdicts import MISSING, RAISED, TIMED_OUT, UNSUPPORTED, WRONG, Verdict
+from hmmlab.referee.verdicts import INVALID, MISSING, RAISED, TIMED_OUT, UNSUPPORTED, WRONG, Verdict
 
 METHODS = {"log-likelihood": "log_likelihoods", "posteriors": "posteriors", "viterbi": "viterbi", "em": "em_step"}
 START_SECONDS = 120
@@ -58,6 +58,8 @@ class Contestant:
             verdict = Verdict(MISSING, detail=str(error))
         except UnsupportedError as error:
             verdict = Verdict(UNSUPPORTED, detail=str(error))
+        except InvalidModelError as error:
+            verdict = Verdict(INVALID, detail=str(error))
         except TimedOut as error:
             verdict = Verdict(TIMED_OUT, detail=str(error))
         except (Crashed, Failure) as error:

@@ -9,7 +9,8 @@ import numpy as np
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
-from hmmlab.referee.rounding import EPS, NOT_ZERO, PER_CANCELLED, ROUNDED_ZERO, ZERO, cancelled
+from hmmlab.referee.distributions import cancelled, log_density
+from hmmlab.referee.rounding import EPS, NOT_ZERO, PER_CANCELLED, ROUNDED_ZERO, ZERO
 from hmmlab.referee.truth import Truth
 from hmmlab.referee.verdicts import AGREES, TIED, WRONG, Verdict
 
@@ -91,7 +92,7 @@ def _terms(truth: Truth, path: Ints) -> Floats:
     terms = transitions[np.roll(path, 1), path]
     terms[first] = start[path[first]]
     terms[last] += end[path[last]]
-    return np.asarray(terms + data.log_table(truth.model.emissions)[np.arange(len(path)), path])
+    return np.asarray(terms + truth.table[np.arange(len(path)), path])
 
 
 def _update(truth: Truth, answer: Any) -> Verdict:
@@ -136,7 +137,7 @@ def _emissions(truth: Truth, model: HMM, right: HMM, tolerance: float) -> Verdic
     """Emissions of any family and in any units are compared by the log density that they give the state's data."""
     x, counts = truth.data.values, truth.posteriors.sum(axis=0)
     shares = truth.posteriors / np.maximum(counts, ZERO)
-    given, logs = model.emissions.log_density(x), right.emissions.log_density(x)
+    given, logs = log_density(model.emissions, x), log_density(right.emissions, x)
     errors = (shares * np.minimum(_errors(given, logs), LOG_RANGE)).sum(axis=0)
     in_densities = np.where(shares > 0, shares * cancelled(right.emissions, x), 0).sum(axis=0)
     allowed = (tolerance * (1 + x[0].size) + PER_CANCELLED * EPS * in_densities) / np.minimum(counts, 1)

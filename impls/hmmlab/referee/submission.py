@@ -94,6 +94,11 @@ class File(Functions):
         self.holder()
 
 
+def as_backend(subject: object) -> str | Backend:
+    """Whatever a user hands the referee, as a backend or the name of one."""
+    return subject if isinstance(subject, str | Backend) else Functions(subject)
+
+
 @functools.cache
 def _imported(path: Path, version: int) -> types.ModuleType:
     """As `import` would run it, under a name that hides no other module."""

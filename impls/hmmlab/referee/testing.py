@@ -1,4 +1,4 @@
-"""The catalogue as parametrised tests for another project's suite. docs/referee.md shows how."""
+"""The catalogue as parametrised tests for another project's suite. docs/check.md shows how."""
 
 import unittest
 from dataclasses import dataclass

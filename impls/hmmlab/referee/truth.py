@@ -19,8 +19,6 @@ from hmmlab.referee.rounding import allowances
 QUANTITIES = ("log-likelihood", "posteriors", "viterbi", "em")
 ENUMERATED_PATHS = 2**18
 """Up to this many paths, over all sequences, enumeration takes a moment and is the reference."""
-VACUOUS = 0.01
-"""To be within this of a probability is no agreement."""
 
 
 class _Solved(ReferenceEngine):
@@ -49,11 +47,14 @@ class Truth:
         """Why `quantity` has no one right answer here; empty if it has."""
         if quantity != "log-likelihood" and not self.possible:
             return "the data have probability 0"
-        if quantity in ("posteriors", "em") and not self.tolerances[1].max() < VACUOUS:
-            return "an observation is so far out that rounding alone could change the answer"
         if quantity == "em" and self.updated is None:
             return "a variance collapses, and each library has a floor of its own"
         return ""
+
+    @cached_property
+    def table(self) -> Floats:
+        """(T, K): log P(x[t] | state t = i)."""
+        return self.data.log_table(self.model.emissions)
 
     @cached_property
     def posteriors(self) -> Floats:
@@ -84,4 +85,4 @@ class Truth:
     @cached_property
     def tolerances(self) -> tuple[Floats, Floats]:
         """(N,) each: for logs and for probabilities."""
-        return allowances(self.model, self.data, np.nan_to_num(self.scores, neginf=0.0), self.posteriors)
+        return allowances(self)

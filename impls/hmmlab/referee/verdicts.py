@@ -10,12 +10,16 @@ from hmmlab.display import table
 AGREES = "agrees"
 TIED = "another optimal path"
 WRONG = "wrong"
+FLOAT32_ONLY = "right to float32"
+INVALID = "invalid model"
 RAISED = "raised"
 TIMED_OUT = "timed out"
 UNSUPPORTED = "unsupported"
 MISSING = "missing"
 REFERENCE = "reference"
 NOT_JUDGED = "not judged"
+RIGHT = AGREES, TIED
+FAILED = WRONG, FLOAT32_ONLY, INVALID, RAISED, TIMED_OUT
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,16 @@ class Verdict:
     detail: str = ""
     backend: str = ""
     quantity: str = ""
+    precision: str = "float64"
+    """The one at which the answer was judged."""
 
     @property
     def right(self) -> bool:
-        return self.verdict in (AGREES, TIED)
+        return self.verdict in RIGHT
 
     @property
     def failed(self) -> bool:
-        return self.verdict in (WRONG, RAISED, TIMED_OUT)
+        return self.verdict in FAILED
 
     @property
     def note(self) -> str:
