@@ -1,11 +1,9 @@
 """Random emissions of every family, data for them, and their densities by SciPy."""
 
-import itertools
-
 import numpy as np
-from scipy import special, stats
 
 import hmmlab as hl
+from hmmlab.referee.distributions import log_density
 
 
 def covariances(rng, *shape):
@@ -71,43 +69,5 @@ def example(name, seed, n_states=2, length=30, gaps=0.0):
 
 
 def scipy_table(emissions, x):
-    """(T, K) log-densities, one at a time."""
-    return np.array(
-        [[_log_density(emissions, i, row) for i in range(emissions.n_states)] for row in x.reshape(len(x), -1)]
-    )
-
-
-def _log_density(e, i, row):
-    if isinstance(e, hl.Product):
-        pieces = np.split(row, np.cumsum([part.n_features for part in e.parts]))
-        return sum(_log_density(part, i, piece) for part, piece in zip(e.parts, pieces))
-    if isinstance(e, hl.Categorical):
-        return 0.0 if row[0] is None else np.log(e.probs[i, e.symbols.index(row[0])])
-    row = row.astype(float)
-    seen = ~np.isnan(row)
-    if not seen.any():
-        return 0.0
-    if isinstance(e, hl.Poisson):
-        return stats.poisson.logpmf(row, e.rates[i])[seen].sum()
-    if isinstance(e, hl.Bernoulli):
-        return stats.bernoulli.logpmf(row, e.probs[i])[seen].sum()
-    if isinstance(e, hl.Multinomial):
-        return _multinomial(row, seen, e.probs[i], e.n_trials)
-    spreads = e.covariances if getattr(e, "covariances", None) is not None else e.variances
-    if isinstance(e, hl.GaussianMixture):
-        return special.logsumexp([_normal(row, seen, *pair) for pair in zip(e.means[i], spreads[i])], b=e.weights[i])
-    return _normal(row, seen, e.means[i], spreads[i])
-
-
-def _normal(row, seen, mean, spread):
-    if np.ndim(spread) < 2:
-        return stats.norm.logpdf(row, mean, np.sqrt(spread))[seen].sum()
-    return stats.multivariate_normal.logpdf(row[seen], mean[seen], spread[np.ix_(seen, seen)])
-
-
-def _multinomial(row, seen, probs, n_trials):
-    if n_trials is None:
-        total = row[seen].sum()
-        return stats.multinomial.logpmf(row[seen], total, probs[seen] / probs[seen].sum()) if total else 0.0
-    rows = np.array(list(itertools.product(*([value] if value == value else range(n_trials + 1) for value in row))))
-    return special.logsumexp(stats.multinomial.logpmf(rows[rows.sum(axis=1) == n_trials], n_trials, probs))
+    """(T, K) log-densities of raw observations, by the referee's registry."""
+    return log_density(emissions, emissions.encode(x))

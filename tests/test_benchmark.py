@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 import hmmlab as hl
 from benchmark.problems import problem
 from benchmark.ranking import cells, gigaflops, summary
-from benchmark.reference import REFERENCE
 from benchmark.shapes import LOST, Shape, chosen, groups, parsed, untuned
 from benchmark.trials import expected, judged, trials
 from hmmlab.inference.asking import checked
@@ -73,7 +72,7 @@ def test_the_reference_matches_enumeration(chain, seed, stretch):
         scores = hl.log_likelihood(model, per_sequence=True, **given)
         return scores, hl.posteriors(model, **given), hl.viterbi(model, **given).log_prob, moves
 
-    for ours, exact in zip(answers(REFERENCE), answers("exhaustive")):
+    for ours, exact in zip(answers("logspace"), answers("exhaustive")):
         np.testing.assert_allclose(ours, exact, rtol=1e-12, atol=1e-9)
 
 
@@ -86,7 +85,7 @@ def test_scaling_does_lose_a_state_in_the_shapes_that_say_so(shape):
         for peak, emitted in zip(table.max(axis=1), np.exp(table - table.max(axis=1, keepdims=True))):
             alpha = alpha * emitted
             scaled, alpha = scaled + peak + np.log(alpha.sum()), alpha / alpha.sum() @ model.transitions
-    assert not scaled > hl.log_likelihood(model, x, backend=REFERENCE) - 1
+    assert not scaled > hl.log_likelihood(model, x, backend="logspace") - 1
 
 
 def test_shapes_are_seeded_and_have_distinct_labels():

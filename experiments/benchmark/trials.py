@@ -12,7 +12,6 @@ import psutil
 import hmmlab as hl
 from benchmark.memory import watch_memory
 from benchmark.problems import Problem, problem
-from benchmark.reference import REFERENCE
 from benchmark.shapes import Shape
 from hmmlab.backend import Prepared
 from hmmlab.formats.rows import Row
@@ -71,7 +70,7 @@ def _take_turns(rows: list[Row], workers: dict[str, Worker], seconds: float) -> 
 
 
 def expected(operation: str, case: Problem, updates: int) -> Any:
-    call = prepare_operation(REFERENCE, operation, *case, updates)
+    call = prepare_operation(hl.get_backend("logspace"), operation, *case, updates)
     return _comparable(operation, case, call.read(call.run()))
 
 
@@ -91,7 +90,7 @@ def _comparable(operation: str, case: Problem, answer: Any) -> Any:
     if operation == "viterbi":
         return score_path(case.model, case.x, answer, lengths=case.lengths).log_joint
     if operation == "em":
-        return hl.log_likelihood(answer, case.x, lengths=case.lengths, backend=REFERENCE)
+        return hl.log_likelihood(answer, case.x, lengths=case.lengths, backend="logspace")
     return answer
 
 

@@ -12,7 +12,7 @@ from hmmlab.model.sequences import Sequences
 from hmmlab.model.statistics import Statistics
 
 ENTRY_POINTS = "hmmlab.backends"
-ENGINES = ("native", "textbook", "exhaustive")
+ENGINES = ("native", "textbook", "exhaustive", "logspace")
 
 
 class Prepared(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hmmlab.arrays import Floats, Ints
-from hmmlab.engines.reference import ReferenceEngine, Solution
+from hmmlab.engines.reference import SequenceEngine, Solution
 from hmmlab.errors import UnsupportedError
 
 MAX_PATHS = 2**22
@@ -26,7 +26,10 @@ class Enumeration(Solution):
                 f"exhaustive would sum {self.n_states}^{self.n_steps} paths, and stops at {MAX_PATHS:,}; "
                 "use the textbook backend"
             )
-        self.joint = self._ended(self._scores(start + emissions[0], emissions[1:]))
+
+    def _joint(self) -> Floats:
+        """log P(x, path) of every path. It is not kept, since there may be many sequences."""
+        return self._ended(self._scores(self.start + self.emissions[0], self.emissions[1:]))
 
     def _scores(self, first: Floats, later: Floats) -> Floats:
         """The log-probability of every path, given the terms of its first step and the later emissions."""
@@ -40,7 +43,8 @@ class Enumeration(Solution):
 
     def _weights(self) -> Floats:
         """P(path | x) of every path."""
-        weights = np.exp(self.joint - self.joint.max())
+        joint = self._joint()
+        weights = np.exp(joint - joint.max())
         return np.asarray(weights / weights.sum())
 
     def _marginal(self, weights: Floats, step: int, width: int) -> Floats:
@@ -48,7 +52,7 @@ class Enumeration(Solution):
         return np.asarray(weights.reshape(self.n_states**step, self.n_states**width, -1).sum(axis=(0, 2)))
 
     def log_likelihood(self) -> float:
-        return float(_log_total(self.joint, axis=0))
+        return float(_log_total(self._joint(), axis=0))
 
     def forward(self) -> Floats:
         first = self.start + self.emissions[0]
@@ -70,7 +74,7 @@ class Enumeration(Solution):
 
     def viterbi(self) -> Ints:
         places = self.n_states ** np.arange(self.n_steps)[::-1]
-        return np.asarray(self.joint.argmax() // places % self.n_states)
+        return np.asarray(self._joint().argmax() // places % self.n_states)
 
 
 def _log_total(logs: Floats, axis: int) -> Floats:
@@ -79,4 +83,4 @@ def _log_total(logs: Floats, axis: int) -> Floats:
         return np.asarray(np.log(np.exp(logs - peak).sum(axis=axis)) + peak.squeeze(axis))
 
 
-ENGINE = ReferenceEngine("exhaustive", Enumeration)
+ENGINE = SequenceEngine("exhaustive", Enumeration)

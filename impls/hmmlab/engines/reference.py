@@ -1,4 +1,4 @@
-"""What the two reference engines share: the loop over sequences, and no recursion."""
+"""What the reference engines share, which is no recursion."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 from hmmlab.arrays import Floats, Ints
 from hmmlab.backend import Engine
 from hmmlab.errors import ImpossibleSequenceError
-from hmmlab.model.hmm import HMM
+from hmmlab.model.hmm import HMM, Chain
 from hmmlab.model.sequences import Sequences
 from hmmlab.model.statistics import Statistics
 
@@ -40,21 +40,87 @@ class Solution(ABC):
     def viterbi(self) -> Ints: ...
 
 
-class ReferenceEngine(Engine):
+class Answers(ABC):
+    """The three problems for all sequences, from the chain and the (T, K) table of log densities."""
+
+    scores: Floats
+    """(N,): log P(x) of each sequence."""
+
+    @abstractmethod
+    def posteriors(self) -> Floats:
+        """(T, K), and zero throughout an impossible sequence."""
+
+    @abstractmethod
+    def transitions(self) -> Floats:
+        """(K, K): expected counts, weighted by sequence."""
+
+    @abstractmethod
+    def path(self) -> Ints: ...
+
+
+class _OneByOne(Answers):
+    def __init__(self, solutions: list[Solution], weights: Floats) -> None:
+        self._solutions, self._weights = solutions, weights
+        self.scores = np.array([solution.log_likelihood() for solution in solutions])
+
+    def posteriors(self) -> Floats:
+        each = zip(self._solutions, self.scores)
+        return np.concatenate([one.posteriors() if p > -np.inf else np.zeros(one.emissions.shape) for one, p in each])
+
+    def transitions(self) -> Floats:
+        each = zip(self._weights, self._solutions)
+        return np.asarray(sum(w * sum(one.pairwise_posteriors(), np.zeros_like(one.transitions)) for w, one in each))
+
+    def path(self) -> Ints:
+        return np.concatenate([solution.viterbi() for solution in self._solutions])
+
+
+def sequence_weights(data: Sequences) -> Floats:
+    return np.ones(len(data)) if data.weights is None else data.weights
+
+
+def weighted(posteriors: Floats, data: Sequences) -> Floats:
+    weights = data.step_weights()
+    return posteriors if weights is None else posteriors * weights[:, None]
+
+
+class ReferenceEngine(Engine, ABC):
+    @abstractmethod
+    def solve(self, chain: Chain, table: Floats, data: Sequences) -> Answers:
+        """Reads the offsets and weights of `data`, and not its values."""
+
+    def _possible(self, model: HMM, data: Sequences) -> Answers:
+        answers = self.solve(model, data.log_table(model.emissions), data)
+        if answers.scores.min() == -np.inf:
+            raise ImpossibleSequenceError
+        return answers
+
+    def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:
+        return self.solve(model, data.log_table(model.emissions), data).scores
+
+    def posteriors(self, model: HMM, data: Sequences) -> Floats:
+        return self._possible(model, data).posteriors()
+
+    def viterbi(self, model: HMM, data: Sequences) -> tuple[Ints, None]:
+        return self._possible(model, data).path(), None
+
+    def expectations(self, model: HMM, data: Sequences) -> Statistics:
+        answers = self._possible(model, data)
+        posteriors = weighted(answers.posteriors(), data)
+        return Statistics.of(model, data, data.total(answers.scores), posteriors, answers.transitions())
+
+
+class SequenceEngine(ReferenceEngine):
+    """Takes one sequence at a time, in Python."""
+
     def __init__(self, name: str, solution: type[Solution]) -> None:
         self.name, self._solution = name, solution
 
+    def solve(self, chain: Chain, table: Floats, data: Sequences) -> Answers:
+        return _OneByOne([self._solution(*chain.logs(), part) for part in data.split(table)], sequence_weights(data))
+
     def _each(self, model: HMM, data: Sequences) -> Iterator[Solution]:
         return (self._solution(*model.logs(), data.log_table(model.emissions, span)) for span in data.spans())
-
-    def _each_possible(self, model: HMM, data: Sequences) -> Iterator[Solution]:
-        for solution in self._each(model, data):
-            if solution.log_likelihood() == -np.inf:
-                raise ImpossibleSequenceError
-            yield solution
-
-    def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:
-        return np.array([solution.log_likelihood() for solution in self._each(model, data)])
 
     def forward(self, model: HMM, data: Sequences) -> Floats:
         return np.concatenate([solution.forward() for solution in self._each(model, data)])
@@ -62,21 +128,10 @@ class ReferenceEngine(Engine):
     def backward(self, model: HMM, data: Sequences) -> Floats:
         return np.concatenate([solution.backward() for solution in self._each(model, data)])
 
-    def posteriors(self, model: HMM, data: Sequences) -> Floats:
-        return np.concatenate([solution.posteriors() for solution in self._each_possible(model, data)])
-
     def pairwise_posteriors(self, model: HMM, data: Sequences) -> Floats:
-        pairs = [pair for solution in self._each_possible(model, data) for pair in solution.pairwise_posteriors()]
+        pairs: list[Floats] = []
+        for solution in self._each(model, data):
+            if solution.log_likelihood() == -np.inf:
+                raise ImpossibleSequenceError
+            pairs += solution.pairwise_posteriors()
         return np.reshape(pairs, (-1, model.n_states, model.n_states))
-
-    def viterbi(self, model: HMM, data: Sequences) -> tuple[Ints, None]:
-        return np.concatenate([solution.viterbi() for solution in self._each_possible(model, data)]), None
-
-    def expectations(self, model: HMM, data: Sequences) -> Statistics:
-        weights = np.ones(len(data)) if data.weights is None else data.weights
-        scores, posteriors, moves = [], [], np.zeros_like(model.transitions)
-        for weight, solution in zip(weights, self._each_possible(model, data)):
-            scores.append(solution.log_likelihood())
-            posteriors.append(weight * solution.posteriors())
-            moves += weight * sum(solution.pairwise_posteriors())
-        return Statistics.of(model, data, data.total(np.array(scores)), np.concatenate(posteriors), moves)

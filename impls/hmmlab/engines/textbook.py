@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from hmmlab.arrays import Floats, Ints
-from hmmlab.engines.reference import ReferenceEngine, Solution
+from hmmlab.engines.reference import SequenceEngine, Solution
 
 log_sum = np.logaddexp.reduce
 
@@ -87,4 +87,4 @@ def _shares(logs: Floats, axis: int | None) -> Floats:
     return np.asarray(weights / weights.sum(axis=axis, keepdims=True))
 
 
-ENGINE = ReferenceEngine("textbook", Recursions)
+ENGINE = SequenceEngine("textbook", Recursions)
