@@ -130,7 +130,9 @@ def refuses(backend, needs, call):
 @pytest.mark.parametrize(("family", "variant"), CASES)
 def test_evaluation_and_decoding(backend, family, variant):
     # dynamax compiles for each length, so it gets the ragged batch only once.
-    model, x = problem(family, variant, (6, 6) if backend == "dynamax" and family != "gaussian" else (6, 1, 4, 6))
+    lengths = (6, 6) if backend == "dynamax" and family != "gaussian" else (6, 1, 4, 6)
+    # pomegranate's predict_proba crashes on one step, as test_adapters.py shows.
+    model, x = problem(family, variant, (6, 2, 4, 6) if backend == "pomegranate" else lengths)
     truths = [summed_over_paths(model, FAMILIES[family][1], sequence) for sequence in x]
     # And it is the same code for every family from the table of densities on.
     for quantity in truths[0] if backend != "dynamax" or family in ("categorical", "gaussian") else ["log_likelihood"]:

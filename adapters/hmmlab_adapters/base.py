@@ -17,7 +17,7 @@ from hmmlab.model.sequences import Sequences
 
 
 class Adapter(Backend):
-    """A backend whose every answer goes through `prepare`."""
+    """Answers come from the peer's public calls alone. `prepare` is for timing, and may take shortcuts."""
 
     library: str
     module: str
@@ -31,6 +31,10 @@ class Adapter(Backend):
         import_module(self.module)
 
     def prepare(self, operation: str, model: HMM, data: Sequences, updates: int = 1) -> Prepared:
+        raise NotImplementedError
+
+    def _public(self, operation: str, model: HMM, data: Sequences) -> Prepared:
+        """As `prepare`, for one run of the library as it ships."""
         raise NotImplementedError
 
     def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:
@@ -53,7 +57,7 @@ class Adapter(Backend):
         return float(score), updated
 
     def _answer(self, operation: str, model: HMM, data: Sequences) -> Any:
-        run, read = self.prepare(operation, model, data)
+        run, read = self._public(operation, model, data)
         with np.errstate(all="ignore"):  # What comes of a NaN is judged or refused afterwards.
             return read(run())
 

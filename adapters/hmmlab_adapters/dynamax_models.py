@@ -9,8 +9,7 @@ import hmmlab as hl
 from hmmlab.arrays import Floats
 from hmmlab_adapters.base import by_component, by_state, comes_from, lacking, require
 
-FLAT = 1 + 1e-15
-"""A Dirichlet concentration of exactly 1 gives NaN as soon as a count is 0."""
+Settings = tuple[tuple[str, float], ...]
 
 
 class Design(NamedTuple):
@@ -18,29 +17,32 @@ class Design(NamedTuple):
 
     kind: str
     n_states: int
-    settings: tuple[tuple[str, float], ...]
+    sizes: Settings
+    flat_priors: Settings
 
-    def build(self) -> Any:
+    def build(self, flat: bool) -> Any:
+        """With flat priors, or with dynamax's default ones."""
         from dynamax import hidden_markov_model
 
-        flat = {"initial_probs_concentration": FLAT, "transition_matrix_concentration": FLAT}
-        return getattr(hidden_markov_model, self.kind)(self.n_states, **flat, **dict(self.settings))
+        priors = dict(self.flat_priors) if flat else {}
+        return getattr(hidden_markov_model, self.kind)(self.n_states, **dict(self.sizes), **priors)
 
 
 def to_dynamax(model: hl.HMM) -> tuple[Any, Any]:
     """A dynamax model with flat priors, and its parameters. They stay float64 only with `jax_enable_x64` on."""
-    design, params = described(model, getattr(model.emissions, "n_trials", None))
+    design, params = described(model, getattr(model.emissions, "n_trials", None), "float64")
     import jax
 
-    return design.build(), jax.device_put(params)
+    return design.build(flat=True), jax.device_put(params)
 
 
-def described(model: hl.HMM, n_trials: int | None) -> tuple[Design, Any]:
+def described(model: hl.HMM, n_trials: int | None, precision: str) -> tuple[Design, Any]:
     """The parameters are built directly, since `initialize` would sample the priors."""
     require("dynamax")
     if model.end is not None:
         raise lacking("dynamax", "end probabilities")
-    kind, settings, arrays = _family(model.emissions, n_trials)
+    flat = 1 + 5 * float(np.finfo(precision).eps)  # A concentration of exactly 1 gives NaN as soon as a count is 0.
+    kind, sizes, priors, arrays = _family(model.emissions, n_trials, flat)
     from dynamax import hidden_markov_model
 
     module = sys.modules[getattr(hidden_markov_model, kind).__module__]
@@ -49,46 +51,52 @@ def described(model: hl.HMM, n_trials: int | None) -> tuple[Design, Any]:
         module.ParamsStandardHMMTransitions(model.transitions),
         getattr(module, f"Params{kind}Emissions")(*arrays),
     )
-    settings = {"emission_dim": model.emissions.n_features} | settings
-    return Design(kind, model.n_states, tuple(settings.items())), params
+    sizes = {"emission_dim": model.emissions.n_features} | sizes
+    priors |= {"initial_probs_concentration": flat, "transition_matrix_concentration": flat}
+    return Design(kind, model.n_states, tuple(sizes.items()), tuple(priors.items())), params
 
 
 def _priors(**values: float) -> dict[str, float]:
     return {f"emission_prior_{name}": value for name, value in values.items()}
 
 
-def _family(emissions: hl.Emissions, n_trials: int | None) -> tuple[str, dict[str, float], list[Floats]]:
-    """Each Gaussian prior is the improper one under which the posterior mode is the maximum likelihood estimate."""
+def _family(
+    emissions: hl.Emissions, n_trials: int | None, flat: float
+) -> tuple[str, dict[str, int], dict[str, float], list[Floats]]:
+    """dynamax's class, its sizes, its flat priors and its parameters.
+
+    Each Gaussian prior is the improper one under which the posterior mode is the maximum likelihood estimate.
+    """
     flat_df = -2.0 * emissions.n_features - 2
     match emissions:
         case hl.Categorical(probs=probs):
-            return "CategoricalHMM", _priors(concentration=FLAT) | {"num_classes": probs.shape[1]}, [probs[:, None]]
+            return "CategoricalHMM", {"num_classes": probs.shape[1]}, _priors(concentration=flat), [probs[:, None]]
         case hl.Multinomial(probs=probs):
             if n_trials is None:
                 raise lacking("dynamax", "a number of trials that varies")
             sizes = {"emission_dim": 1, "num_classes": probs.shape[1], "num_trials": n_trials}
-            return "MultinomialHMM", _priors(concentration=FLAT) | sizes, [probs[:, None]]
+            return "MultinomialHMM", sizes, _priors(concentration=flat), [probs[:, None]]
         case hl.Bernoulli(probs=probs):
-            return "BernoulliHMM", _priors(concentration0=FLAT, concentration1=FLAT), [by_state(probs)]
+            return "BernoulliHMM", {}, _priors(concentration0=flat, concentration1=flat), [by_state(probs)]
         case hl.Poisson(rates=rates):
-            return "PoissonHMM", _priors(concentration=FLAT, rate=0.0), [by_state(rates)]
+            return "PoissonHMM", {}, _priors(concentration=flat, rate=0.0), [by_state(rates)]
         case hl.Gaussian() | hl.MultivariateGaussian() if shares_a_matrix(emissions):
             means, spreads = emissions.parameters().values()
-            settings = _priors(concentration=0.0, scale=0.0, extra_df=flat_df + 1 - len(means))
-            return "SharedCovarianceGaussianHMM", settings, [by_state(means), np.atleast_2d(spreads[0])]
+            priors = _priors(concentration=0.0, scale=0.0, extra_df=flat_df + 1 - len(means))
+            return "SharedCovarianceGaussianHMM", {}, priors, [by_state(means), np.atleast_2d(spreads[0])]
         case hl.Gaussian(means=means, variances=variances):
-            settings = _priors(mean_concentration=0.0, concentration=-1.5, scale=0.0)
-            return "DiagonalGaussianHMM", settings, [by_state(means), np.sqrt(by_state(variances))]
+            priors = _priors(mean_concentration=0.0, concentration=-1.5, scale=0.0)
+            return "DiagonalGaussianHMM", {}, priors, [by_state(means), np.sqrt(by_state(variances))]
         case hl.MultivariateGaussian(means=means, covariances=covariances):
-            return "GaussianHMM", _priors(concentration=0.0, scale=0.0, extra_df=flat_df), [means, covariances]
+            return "GaussianHMM", {}, _priors(concentration=0.0, scale=0.0, extra_df=flat_df), [means, covariances]
         case hl.GaussianMixture():
             weights, means, spreads = emissions.parameters().values()
-            settings = _priors(mean_concentration=0.0, scale=0.0)
-            settings |= {"num_components": weights.shape[1], "emission_weights_concentration": FLAT}
+            sizes = {"num_components": weights.shape[1]}
+            priors = _priors(mean_concentration=0.0, scale=0.0) | {"emission_weights_concentration": flat}
             if emissions.covariances is not None:
-                return "GaussianMixtureHMM", settings | _priors(extra_df=flat_df), [weights, means, spreads]
+                return "GaussianMixtureHMM", sizes, priors | _priors(extra_df=flat_df), [weights, means, spreads]
             arrays = [weights, by_component(means), np.sqrt(by_component(spreads))]
-            return "DiagonalGaussianMixtureHMM", settings | _priors(shape=-1.5), arrays
+            return "DiagonalGaussianMixtureHMM", sizes, priors | _priors(shape=-1.5), arrays
     raise lacking("dynamax", f"{type(emissions).__name__} emissions")
 
 

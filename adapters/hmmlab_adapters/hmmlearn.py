@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 import hmmlab as hl
-from hmmlab.arrays import Array, Floats, Ints
+from hmmlab.arrays import Array, Ints
 from hmmlab.backend import Prepared
+from hmmlab.errors import UnsupportedError
 from hmmlab.model.sequences import Sequences
 from hmmlab_adapters.base import Adapter, columns, comes_from, lacking
 from hmmlab_adapters.hmmlearn_models import from_hmmlearn, quiet, to_hmmlearn
@@ -15,6 +16,7 @@ from hmmlab_adapters.hmmlearn_models import from_hmmlearn, quiet, to_hmmlearn
 
 class Hmmlearn(Adapter):
     library, module = "hmmlearn", "hmmlearn.hmm"
+    precision = "float64"
 
     def __init__(self, name: str, implementation: str) -> None:
         self.name, self.implementation = name, implementation
@@ -22,10 +24,21 @@ class Hmmlearn(Adapter):
     def adopt(self, foreign: object) -> hl.HMM | None:
         return from_hmmlearn(foreign) if comes_from(self.library, foreign) else None
 
-    def log_likelihoods(self, model: hl.HMM, data: Sequences) -> Floats:
-        peer, x = self._converted("log_likelihoods", model, data)
-        with np.errstate(all="ignore"):
-            return np.array([peer.score(part) for part in data.split(x)])
+    def _public(self, operation: str, model: hl.HMM, data: Sequences) -> Prepared:
+        if operation != "log_likelihoods":
+            return self.prepare(operation, model, data)
+        peer, x = self._converted(operation, model, data)
+        return Prepared(lambda: [peer.score(part) for part in data.split(x)], np.array)
+
+    def _answer(self, operation: str, model: hl.HMM, data: Sequences) -> Any:
+        try:
+            return super()._answer(operation, model, data)
+        except ValueError as error:
+            # The scaling mode refuses an underflow with a bare ValueError. Any other would come in the log mode too.
+            if self.implementation == "log" or type(error) is not ValueError:
+                raise
+            LOG.log_likelihoods(model, data)
+            raise UnsupportedError(f"{self.name} refuses these data: {error}") from None
 
     def prepare(self, operation: str, model: hl.HMM, data: Sequences, updates: int = 1) -> Prepared:
         """The prepared log-likelihoods are one number, their sum, since that is all that one call of `score` gives."""
