@@ -13,8 +13,8 @@ from hmmlab.display import printable, table
 from hmmlab.errors import HMMError
 from hmmlab.formats.atomic import replacing
 from hmmlab.referee.checking import Check, Finding, check
+from hmmlab.referee.declaration import SINGLE as FUNCTIONS
 from hmmlab.referee.families import FAMILIES
-from hmmlab.referee.submission import FUNCTIONS
 
 WIDTH = 100
 SHOWN_LINES = 14

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from tqdm import tqdm
 
-from hmmlab.errors import HMMError
 from hmmlab.referee.cases import Case
 from hmmlab.referee.catalogue import catalogue
 from hmmlab.referee.causes import Trial, by_cause
 from hmmlab.referee.contestant import Contestant
-from hmmlab.referee.isolated import Crashed, TimedOut, Worker
+from hmmlab.referee.declaration import QUANTITY
+from hmmlab.referee.isolated import Worker
 from hmmlab.referee.reproduction import script, source
 from hmmlab.referee.shrinking import shrink
-from hmmlab.referee.submission import File
+from hmmlab.referee.submission import File, declaration_in
 from hmmlab.referee.truth import Truth
 from hmmlab.referee.verdicts import NOT_JUDGED, TIMED_OUT, Verdict
 
@@ -52,14 +52,14 @@ def check(path: str | os.PathLike[str], timeout: float = 10, seed: int = 0) -> C
     """The file runs only in a worker process, and each call gets `timeout` seconds."""
     file = File(path)
     with Worker(quiet=True) as worker:
-        worker.call(File, path)  # Importing hmmlab is not on the file's clock.
-        try:
-            quantities, lookalikes, scope = worker.call(
-                lambda: (file.quantities(), file.lookalikes(), file.scope()), timeout=LARGE_FACTOR * timeout
-            )
-        except (Crashed, TimedOut) as error:
-            raise HMMError(f"{file.name} cannot be imported: {error}") from None
-        trials = list(_trials(file, worker, timeout, quantities, catalogue(**scope, seed=seed)))
+        declaration = declaration_in(worker, file, LARGE_FACTOR * timeout)
+        quantities, lookalikes = (
+            list(dict.fromkeys(map(QUANTITY.__getitem__, declaration.functions))),
+            declaration.lookalikes,
+        )
+        scope = next(iter(declaration.functions.values()))
+        cases = catalogue(scope.families, end=scope.end, missing=scope.missing, seed=seed)
+        trials = list(_trials(file, worker, timeout, quantities, cases))
         groups = by_cause(trials)
         contestant = Contestant(file, worker, LARGE_FACTOR * timeout)
         findings = [_finding(contestant, *group, SHRINK_SECONDS / len(groups)) for group in groups]

@@ -1,102 +1,184 @@
-"""Someone's own functions as a backend."""
+"""Someone's own Python code as a backend: a file, a module or any object."""
 
 import difflib
 import functools
+import inspect
 import os
 import sys
-import traceback
 import types
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from hmmlab.arrays import Array, Floats
-from hmmlab.backend import Backend
-from hmmlab.errors import HMMError, UnsupportedError
+from hmmlab.backend import Backend, Engine
+from hmmlab.errors import HMMError
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
-from hmmlab.referee.cases import as_given
-from hmmlab.referee.contestant import Failure
-from hmmlab.referee.judging import Malformed, numbers
+from hmmlab.referee.calling import array_names, called, described
+from hmmlab.referee.contestant import METHODS, START_SECONDS, answer
+from hmmlab.referee.declaration import BACKEND_SCOPE, QUANTITY, SINGLE, TABLE_SCOPE, Declaration, Scope
+from hmmlab.referee.isolated import Crashed, TimedOut, Worker
+from hmmlab.referee.outside import Submission
+from hmmlab.referee.portable import Portable
 
-FUNCTIONS = {"log-likelihood": "log_likelihood", "posteriors": "posteriors", "viterbi": "viterbi", "em": "em_step"}
-DECLARATIONS = {"families": "FAMILIES", "end": "END_PROBABILITIES", "missing": "MISSING_VALUES"}
-UNDECLARED = {"families": "categorical", "end": False, "missing": False}
+DECLARATIONS = "FAMILIES", "END_PROBABILITIES", "MISSING_VALUES"
 
 
-class Functions(Backend):
-    """A module, or any object, with some of `log_likelihood`, `posteriors`, `viterbi` and `em_step`."""
+class Functions(Submission):
+    """A module, or any object, with some of the functions that `hmmlab check` takes, or with a backend in it."""
 
-    def __init__(self, holder: object) -> None:
-        self._holder, self.name = holder, getattr(holder, "__name__", type(holder).__name__)
+    def __init__(self, holder: object, **options: Any) -> None:
+        super().__init__(getattr(holder, "__name__", type(holder).__name__), **options)
+        self._holder = holder
 
     def holder(self) -> object:
         return self._holder
 
-    def quantities(self) -> list[str]:
-        """Those that have a function, of which there must be one."""
-        found = [quantity for quantity, name in FUNCTIONS.items() if getattr(self.holder(), name, None) is not None]
-        if not found:
-            hints = "".join(f"; is {other} meant to be {name}?" for name, other in self.lookalikes().items())
-            raise HMMError(f"{self.name} defines none of {', '.join(FUNCTIONS.values())}{hints}")
-        return found
+    def declared(self) -> Declaration:
+        return _declaration(self.name, self.holder())
 
-    def lookalikes(self) -> dict[str, str]:
-        """For each function that is not defined, a name that may be a misspelling of it."""
-        names = {other.lower(): other for other in dir(self.holder())}
-        absent = [name for name in FUNCTIONS.values() if not hasattr(self.holder(), name)]
-        return {name: names[other] for name in absent for other in difflib.get_close_matches(name, names, 1, 0.8)}
+    def require(self) -> None:
+        if backend := _backend_in(self.holder()):
+            backend.require()
 
-    def scope(self) -> dict[str, Any]:
-        """What it declares, as keywords of `catalogue`."""
-        return {key: getattr(self.holder(), name, UNDECLARED[key]) for key, name in DECLARATIONS.items()}
+    def load(self) -> None:
+        super().load()
+        if backend := _backend_in(self.holder()):
+            backend.load()
 
-    def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:
-        return np.array([numbers(self._call("log_likelihood", model, x), ()) for x in _plain(model, data)])
+    def call(self, function: str, model: HMM, data: Sequences) -> Any:
+        if backend := _backend_in(holder := self.holder()):
+            return answer(backend, QUANTITY[function], model, data)
+        return called(function, getattr(holder, function), model, data, getattr(holder, "__file__", None))
 
-    def posteriors(self, model: HMM, data: Sequences) -> Floats:
-        parts = [numbers(self._call("posteriors", model, x), (len(x), model.n_states)) for x in _plain(model, data)]
-        return np.concatenate(parts)
-
-    def viterbi(self, model: HMM, data: Sequences) -> Any:
-        return np.concatenate([numbers(self._call("viterbi", model, x), (len(x),)) for x in _plain(model, data)]), None
-
-    def em_step(self, model: HMM, data: Sequences) -> Any:
-        updated = self._call("em_step", model, _plain(model, data))
-        if not isinstance(updated, HMM):
-            raise Malformed(f"returned {type(updated).__name__}, not an hl.HMM")
-        return None, updated
-
-    def _call(self, name: str, model: HMM, x: Any) -> Any:
-        if (function := getattr(self.holder(), name, None)) is None:
-            raise UnsupportedError(f"{self.name} does not define {name}")
-        before = _contents(model, x)
-        try:
-            result = function(model, x)
-        except (Exception, SystemExit) as error:
-            raise Failure(_described(error, getattr(self.holder(), "__file__", None))) from error
-        if _contents(model, x) != before:
-            raise Malformed("changed its arguments")
-        return result
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if (holder := state.get("_holder")) is not None:
+            names = [*QUANTITY, *DECLARATIONS, "PRECISION", "__file__", "__name__", *_backends_in(holder)]
+            state["_holder"] = Portable(holder, names)
+        return state
 
 
 class File(Functions):
-    """The functions of a Python file, which is run when they are first needed and again if it has changed."""
+    """The code of a Python file, which is run when it is first needed and again if it has changed."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path, self.name = Path(path).resolve(), Path(path).name
+    def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
+        Submission.__init__(self, Path(path).name, **options)
+        self.path = Path(path).resolve()
+        if not self.path.is_file():
+            raise HMMError(f"{path} is not a file")
 
     def holder(self) -> object:
         return _imported(self.path, self.path.stat().st_mtime_ns)
 
+    def declared(self) -> Declaration:
+        return _declaration_of_file(self.name, self.holder())
+
+    def arguments(self) -> tuple[Any, ...]:
+        return (str(self.path),)
+
     def require(self) -> None:
-        self.holder()
+        """Nothing, since the file may run only where it is judged."""
 
 
 def as_backend(subject: object) -> str | Backend:
-    """Whatever a user hands the referee, as a backend or the name of one."""
-    return subject if isinstance(subject, str | Backend) else Functions(subject)
+    """Whatever a user hands the referee, as a backend or the name of one. Code that cannot be judged is refused."""
+    backend = wrapped(subject)
+    if isinstance(backend, File) and backend is not subject:
+        with Worker(quiet=True) as worker:
+            declaration_in(worker, backend, START_SECONDS)
+    elif isinstance(backend, Functions) and backend is not subject:
+        backend.declaration()
+    return backend
+
+
+def wrapped(subject: object) -> str | Backend:
+    """As `as_backend`, without running any of the code."""
+    if isinstance(subject, os.PathLike) or (isinstance(subject, str) and _is_path(subject)):
+        return File(subject)
+    if isinstance(subject, str | Backend):
+        return subject
+    if isinstance(subject, type) and issubclass(subject, Backend):
+        return _instance(subject)  # type: ignore[arg-type]
+    if callable(subject) and (name := getattr(subject, "__name__", "")) in QUANTITY:
+        return Functions(types.SimpleNamespace(**{name: subject, "__name__": name}))
+    return Functions(subject)
+
+
+def declaration_in(worker: Worker, submission: Submission, seconds: float) -> Declaration:
+    """What the code declares, which it has `seconds` to say."""
+    worker.call(_is_path, "")  # Importing hmmlab is not on its clock.
+    try:
+        return worker.call(submission.declaration, timeout=seconds)
+    except (Crashed, TimedOut) as error:
+        raise HMMError(f"{submission.name} cannot be imported: {error}") from None
+
+
+def _is_path(text: str) -> bool:
+    return text.lower().endswith(".py") or Path(text).name != text
+
+
+def _declaration(name: str, holder: object) -> Declaration:
+    families, end, missing = (getattr(holder, key, None) for key in DECLARATIONS)
+    precision, scopes = getattr(holder, "PRECISION", None), {}
+    if backend := _backend_in(holder):
+        for quantity, method in METHODS.items():
+            if isinstance(backend, Engine) or getattr(type(backend), method) is not getattr(Backend, method):
+                scopes[SINGLE[quantity]] = BACKEND_SCOPE.declaring(families, end, missing)
+        precision = precision or backend.precision
+    for function in _defined(holder):
+        if arrays := array_names(function, getattr(holder, function)):
+            scopes[function] = TABLE_SCOPE.declaring(families, end=bool({"end", "log_end"} & set(arrays)))
+        else:
+            scopes[function] = Scope().declaring(families, end, missing)
+    others = {other.lower(): other for other in dir(holder) if other not in QUANTITY}
+    absent = [function for function in QUANTITY if function not in scopes]
+    lookalikes = {}
+    for other in others:
+        for function in set(absent) & set(difflib.get_close_matches(other, QUANTITY, 1, 0.8)):
+            lookalikes[function] = others[other]
+    if not scopes:
+        hints = "".join(f"; is {other} meant to be {function}?" for function, other in lookalikes.items())
+        raise HMMError(f"{name} is no backend, and defines none of {', '.join(QUANTITY)}{hints}")
+    return Declaration(scopes, precision, lookalikes)
+
+
+_declaration_of_file = functools.cache(_declaration)
+
+
+def _defined(holder: object) -> list[str]:
+    return [] if isinstance(holder, Backend) else [name for name in QUANTITY if callable(getattr(holder, name, None))]
+
+
+def _backend_in(holder: object) -> Backend | None:
+    """The backend of a module that defines no functions: `BACKEND`, else its one instance, else its one subclass."""
+    if isinstance(holder, Backend):
+        return holder
+    if _defined(holder) or not (found := _backends_in(holder)):
+        return None
+    instances = {name: value for name, value in found.items() if isinstance(value, Backend)}
+    choices = {"BACKEND": found["BACKEND"]} if "BACKEND" in found else instances or found
+    if len(set(map(id, choices.values()))) > 1:
+        raise HMMError(f"there are several backends ({', '.join(choices)}); name the one to judge BACKEND")
+    choice = next(iter(choices.values()))
+    return choice if isinstance(choice, Backend) else _instance(choice)
+
+
+def _backends_in(holder: object) -> dict[str, Any]:
+    def counts(name: str, value: object) -> bool:
+        own = name == "BACKEND" or getattr(value, "__module__", "") == getattr(holder, "__name__", None)
+        return isinstance(value, Backend) or (isinstance(value, type) and issubclass(value, Backend) and own)
+
+    attributes = vars(holder) if isinstance(holder, types.ModuleType | types.SimpleNamespace) else {}
+    return {name: value for name, value in attributes.items() if counts(name, value)}
+
+
+@functools.cache
+def _instance(kind: type[Backend]) -> Backend:
+    try:
+        inspect.signature(kind).bind()
+    except TypeError:
+        raise HMMError(f"{kind.__name__} takes arguments, so make an instance of it") from None
+    return kind()
 
 
 @functools.cache
@@ -109,18 +191,5 @@ def _imported(path: Path, version: int) -> types.ModuleType:
     try:
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
-        raise HMMError(f"{path.name} cannot be imported: {_described(error, str(path))}") from error
+        raise HMMError(f"{path.name} cannot be imported: {described(error, str(path))}") from error
     return module
-
-
-def _plain(model: HMM, data: Sequences) -> list[Array]:
-    return [as_given(model.emissions, x) for x in data.split(data.values)]
-
-
-def _contents(model: HMM, x: Any) -> list[bytes]:
-    return [np.asarray(part).tobytes() for part in (*model.parameters().values(), *(x if type(x) is list else [x]))]
-
-
-def _described(error: BaseException, file: str | None) -> str:
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    return f"{type(error).__name__}{f' at line {lines[-1]}' if lines else ''}: {' '.join(str(error).split())}"

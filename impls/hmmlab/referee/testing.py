@@ -4,14 +4,16 @@ import unittest
 from dataclasses import dataclass
 from typing import Any
 
-from hmmlab.backend import Backend, get_backend
+from hmmlab.backend import get_backend
 from hmmlab.referee.cases import Case
 from hmmlab.referee.catalogue import catalogue
 from hmmlab.referee.contestant import Contestant
+from hmmlab.referee.declaration import QUANTITY, SINGLE
+from hmmlab.referee.outside import Submission
 from hmmlab.referee.reproduction import source
 from hmmlab.referee.shrinking import shrink
-from hmmlab.referee.submission import FUNCTIONS, Functions
-from hmmlab.referee.truth import QUANTITIES, Truth
+from hmmlab.referee.submission import Functions, wrapped
+from hmmlab.referee.truth import Truth
 from hmmlab.referee.verdicts import MISSING, UNSUPPORTED
 
 SHRINK_SECONDS = 0.5
@@ -38,7 +40,7 @@ class Examination:
             raise AssertionError(f"{self} ({self.case.kind.about})\n{verdict.verdict}: {verdict.note}\n{source(truth)}")
 
     def __repr__(self) -> str:
-        return f"{FUNCTIONS[self.quantity]}/{self.case.name}"
+        return f"{SINGLE[self.quantity]}/{self.case.name}"
 
 
 def examinations(subject: object, **scope: Any) -> list[Examination]:
@@ -46,12 +48,14 @@ def examinations(subject: object, **scope: Any) -> list[Examination]:
 
     `scope` holds keywords of `catalogue`. By default functions get what they declare, and a backend gets everything.
     """
-    if isinstance(subject, str | Backend):
-        backend, quantities = get_backend(subject), list(QUANTITIES)
-    else:
-        backend = Functions(subject)
-        quantities, scope = backend.quantities(), backend.scope() | scope
-    contestant, cases = Contestant(backend), catalogue(**scope)
+    seed = scope.pop("seed", 0)
+    backend = wrapped(subject)
+    backend = backend if isinstance(backend, Submission) else Functions(get_backend(backend))
+    backend = backend.with_options(**scope)
+    contestant = Contestant(backend)
     return [
-        Examination(contestant, name, case) for name in quantities for case in cases if name in case.kind.quantities
+        Examination(contestant, QUANTITY[name], case)
+        for name, own in backend.declaration().functions.items()
+        for case in catalogue(own.families, end=own.end, missing=own.missing, seed=seed)
+        if QUANTITY[name] in case.kind.quantities
     ]
