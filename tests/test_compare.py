@@ -3,6 +3,7 @@
 import os
 import pickle
 import time
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,7 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hmmlab as hl
+from hmmlab.errors import InvalidModelError
+from hmmlab.referee.comparison import Comparison
 from hmmlab.referee.submission import Functions
+from hmmlab.referee.verdicts import Verdict
 from submissions import rescaled
 
 MODEL = hl.HMM([0.65, 0.35], [[0.85, 0.15], [0.25, 0.75]], hl.Categorical([[0.55, 0.35, 0.1], [0.15, 0.25, 0.6]]))
@@ -102,12 +106,50 @@ def test_a_backend_that_does_not_answer_never_agrees():
     assert not hl.compare(MODEL, X, backends="textbook").agree
 
 
-def test_a_default_backend_is_credited_with_what_it_answered(monkeypatch):
-    own = backend(log_likelihoods=TEXTBOOK.log_likelihoods)
-    monkeypatch.setattr("hmmlab.referee.comparing.DEFAULT_BACKENDS", ("native", own))
-    assert (
-        hl.compare(MODEL, X, timeout=None).summary == "In agreement with textbook: native, own (log-likelihood only)."
-    )
+def test_a_backend_is_credited_with_what_it_answered():
+    result = hl.compare(MODEL, X, backends=["native", backend(log_likelihoods=TEXTBOOK.log_likelihoods)], timeout=None)
+    assert result.agree and result.summary == "In agreement with textbook: native, own (log-likelihood only)."
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "summary"),
+    [
+        ([("agrees", "float32"), ("not judged", "float32")], "In agreement with r: own (posteriors only; in float32)."),
+        ([("agrees", "float64"), ("right to float32", "float32")], "Not in agreement with r: own (right to float32)."),
+        ([("wrong", "float32"), ("agrees", "float32")], "Not in agreement with r: own (in float32)."),
+        ([("wrong", "float64"), ("invalid model", "float64")], "Not in agreement with r: own."),
+        ([("unsupported", "float64"), ("not judged", "float64")], "Not in agreement with r: own (answered nothing)."),
+        ([("not judged", "float32")] * 2, "Nothing was compared with r."),
+    ],
+)
+def test_the_summary_says_what_was_found(verdicts, summary):
+    rows = [
+        Verdict(verdict, backend="own", quantity=quantity, precision=precision)
+        for (verdict, precision), quantity in zip(verdicts, ["posteriors", "em"])
+    ]
+    result = Comparison("r", 0.0, True, rows, reproducer=None)
+    assert (result.summary, result.agree) == (summary, summary.startswith("In"))
+
+
+def test_a_later_invalid_model_is_named():
+    def em_step(model, data):
+        if model is not MODEL:
+            raise InvalidModelError("rates are NaN")
+        return None, hl.baum_welch(model, data, max_iter=1, tol=None).model
+
+    row = judged(backend(em_step=em_step), "em")
+    assert (row.verdict, row.detail) == ("invalid model", "update 2: rates are NaN")
+
+
+def test_memory_does_not_grow_with_the_updates():
+    def peak(updates):
+        tracemalloc.start()
+        hl.compare(MODEL, np.tile(X, 10), backends="native", quantities="em", updates=updates)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(2) and peak(12) < 1.5 * peak(2)
 
 
 def test_a_crash_and_a_hang_cost_one_answer_each():

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -73,9 +72,11 @@ def _distributions(emissions: hl.Emissions, check_data: bool) -> list[Any]:
                 GeneralMixtureModel(normals(emissions, *components), tensor(shares), check_data=check_data)
                 for shares, *components in zip(weights, means, spreads)
             ]
-        case hl.Product(parts=parts) if emissions.n_features > 1:
-            states = zip(*(_distributions(column, check_data) for part in parts for column in _single_columns(part)))
-            return [IndependentComponents(list(map(_taking_floats, state))) for state in states]
+        case hl.Product(parts=factors) if emissions.n_features > 1:
+            if any(isinstance(part, hl.Categorical) for part in factors):
+                raise lacking("pomegranate", "a categorical part in a product of floats, by which it cannot index")
+            states = zip(*(_distributions(column, check_data) for part in factors for column in _single_columns(part)))
+            return [IndependentComponents(list(state)) for state in states]
     raise lacking("pomegranate", f"{type(emissions).__name__} emissions")
 
 
@@ -86,17 +87,6 @@ def _single_columns(part: hl.Emissions) -> list[hl.Emissions]:
     if not isinstance(part, hl.Gaussian | hl.Poisson | hl.Bernoulli) or getattr(part, "spherical", False):
         raise lacking("pomegranate", "a product in which one part joins several columns")
     return [type(part)(*arrays) for arrays in zip(*(values.T for values in part.parameters().values()))]
-
-
-def _taking_floats(part: Any) -> Any:
-    """A product hands all its parts floats, by which pomegranate's Categorical cannot index."""
-    if part.name == "Categorical":
-        part.log_probability = partial(_on_integers, part)
-    return part
-
-
-def _on_integers(part: Any, x: Any) -> Any:
-    return type(part).log_probability(part, x.long())
 
 
 def from_pomegranate(peer: Any) -> hl.HMM:

@@ -3,9 +3,8 @@
 import functools
 import os
 import sys
-import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -23,8 +22,10 @@ from hmmlab.referee.contestant import Contestant
 from hmmlab.referee.isolated import Worker
 from hmmlab.referee.reproduction import script
 from hmmlab.referee.shrinking import shrink
+from hmmlab.referee.submission import as_backend
+from hmmlab.referee.trajectory import Follower, trajectory, well_formed
 from hmmlab.referee.truth import QUANTITIES, Truth
-from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, WRONG, Verdict
+from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, Verdict
 
 DEFAULT_BACKENDS = ("native", "textbook", "hmmlearn", "pomegranate")
 
@@ -34,7 +35,7 @@ def compare(
     x: Any,
     *,
     lengths: ArrayLike | None = None,
-    backends: str | Backend | Iterable[str | Backend] | None = None,
+    backends: object = None,
     quantities: str | Iterable[str] = QUANTITIES,
     updates: int = 5,
     timeout: float | None = 120,
@@ -55,18 +56,25 @@ def compare(
     truth = Truth(model, checked(model, x, lengths))
     reproducer = functools.partial(_reproduce, model, truth.data, entrants, updates, timeout)
     result = Comparison(truth.name, _total(truth), required=backends is not None, reproducer=reproducer)
-    for backend in [truth.name, *(entrant for entrant in entrants if entrant != truth.name)]:
-        with entered(backend, timeout) as contestant:
-            for quantity in (name for name in QUANTITIES if name in asked and (updates or name != "em")):
-                verdict = _verdict(contestant, quantity, truth, updates, result)
-                result.rows.append(replace(verdict, backend=contestant.name, quantity=quantity))
+    with ExitStack() as stack:
+        everyone = [truth.name, *(entrant for entrant in entrants if entrant != truth.name)]
+        contestants = [stack.enter_context(entered(backend, timeout)) for backend in everyone]
+        verdicts = {
+            quantity: _follow_em(contestants, truth, updates, result)
+            if quantity == "em"
+            else [_verdict(contestant, quantity, truth, result) for contestant in contestants]
+            for quantity in QUANTITIES
+            if quantity in asked and (updates or quantity != "em")
+        }
+    for n, contestant in enumerate(contestants):
+        result.rows += [replace(found[n], backend=contestant.name, quantity=name) for name, found in verdicts.items()]
     return result
 
 
-def _entrants(backends: str | Backend | Iterable[str | Backend]) -> list[str | Backend]:
+def _entrants(backends: object) -> list[str | Backend]:
     listed = [backends] if isinstance(backends, str) or not isinstance(backends, Iterable) else list(backends)
     entrants: dict[str, str | Backend] = {}
-    for backend in listed:
+    for backend in map(as_backend, listed):
         found, name = get_backend(backend), Contestant(backend).name
         entrant = name if name in ENGINES and found is get_backend(name) else backend
         if entrants.setdefault(name, entrant) != entrant or (name in ENGINES and entrant != name):
@@ -75,9 +83,9 @@ def _entrants(backends: str | Backend | Iterable[str | Backend]) -> list[str | B
 
 
 @functools.lru_cache(maxsize=1)
-def _shared_worker(process: int, import_path: tuple[str, ...]) -> tuple[Worker, threading.Lock]:
-    """Kept between calls, because importing a peer takes seconds."""
-    return Worker(), threading.Lock()
+def _idle_workers(process: int, import_path: tuple[str, ...]) -> dict[str, Worker]:
+    """One for each backend's name, kept between calls because importing a peer takes seconds."""
+    return {}
 
 
 @contextmanager
@@ -86,9 +94,12 @@ def entered(backend: str | Backend, timeout: float | None) -> Iterator[Contestan
     if timeout is None or backend in ENGINES or not _installed(backend):
         yield Contestant(backend)
     elif isinstance(backend, str):
-        worker, lock = _shared_worker(os.getpid(), tuple(sys.path))
-        with lock:
+        idle = _idle_workers(os.getpid(), tuple(sys.path))
+        worker = idle.pop(backend, None) or Worker()
+        try:
             yield Contestant(backend, worker, timeout)
+        finally:
+            idle[backend] = worker
     else:  # Its code may have been edited and reloaded since the last call.
         with Worker() as worker:
             yield Contestant(backend, worker, timeout)
@@ -102,25 +113,36 @@ def _installed(backend: str | Backend) -> bool:
     return True
 
 
-def _verdict(contestant: Contestant, quantity: str, truth: Truth, updates: int, result: Comparison) -> Verdict:
-    """Also notes the backend's path or history in `result`."""
+def _verdict(contestant: Contestant, quantity: str, truth: Truth, result: Comparison) -> Verdict:
+    """On any quantity but "em". Also notes the backend's path in `result`."""
     if doubt := truth.doubt(quantity):
         return Verdict(NOT_JUDGED, detail=doubt)
     if contestant.name == truth.name:
         if quantity == "viterbi":
             result.paths[truth.name] = truth.path
-        if quantity == "em":
-            result.histories[truth.name] = np.array([_total(step) for step in _trajectory(truth, updates)])
         return Verdict(REFERENCE)
-    if quantity == "em":
-        verdict, history = _follow_em(contestant, truth, updates)
-        if history:
-            result.histories[contestant.name] = np.array(history)
-        return verdict
     verdict, given = contestant.trial(quantity, truth)
-    if quantity == "viterbi" and verdict.tolerance is not None:
+    if quantity == "viterbi" and well_formed(verdict, given):
         result.paths[contestant.name] = np.asarray(given[0], np.intp)
-    return contestant.located(verdict, truth)
+    return contestant.located(verdict, truth) if verdict.failed else verdict
+
+
+def _follow_em(contestants: list[Contestant], truth: Truth, updates: int, result: Comparison) -> list[Verdict]:
+    """All backends go in step, so each of the reference's updates is worked out once and then let go.
+
+    The first is the reference engine. Its M-step is the library's, so it is judged like any other.
+    """
+    if doubt := truth.doubt("em"):
+        return [Verdict(NOT_JUDGED, detail=doubt)] * len(contestants)
+    followers, history = [Follower(contestant, truth.model, updates) for contestant in contestants], []
+    for step in trajectory(truth, updates):
+        history.append(_total(step))
+        for follower in followers:
+            follower.follow(step)
+    result.histories |= {each.contestant.name: np.array(each.history) for each in followers if each.history}
+    result.histories[truth.name] = np.array(history)
+    first, *others = (follower.verdict() for follower in followers)
+    return [replace(first, verdict=REFERENCE, detail="") if first.right else first, *others]
 
 
 def _reproduce(
@@ -135,43 +157,11 @@ def _reproduce(
     backend = next(entrant for entrant in entrants if Contestant(entrant).name == row.backend)
     with entered(backend, timeout) as contestant:
         truth = Truth(model, data)
-        for step in _trajectory(truth, updates)[:-1] if row.quantity == "em" else [truth]:
-            if (verdict := contestant.trial(row.quantity, step)[0]).failed:
+        for step in trajectory(truth, updates - 1 if row.quantity == "em" else 0):
+            if not step.doubt(row.quantity) and (verdict := contestant.trial(row.quantity, step)[0]).failed:
                 return script(contestant, *shrink(contestant, step, verdict, seconds))
     raise HMMError(f"{row.backend} did not fail on {row.quantity} when it was asked again")
 
 
-def _trajectory(truth: Truth, updates: int) -> list[Truth]:
-    steps = [truth]
-    while len(steps) <= updates and not steps[-1].doubt("em"):
-        steps.append(steps[-1].after_update)
-    return steps
-
-
 def _total(truth: Truth) -> float:
     return truth.data.total(truth.scores)
-
-
-def _follow_em(contestant: Contestant, truth: Truth, updates: int) -> tuple[Verdict, list[float]]:
-    """The backend's own trajectory: the verdict on its first failed update, else on its least accurate one."""
-    steps, model = _trajectory(truth, updates), truth.model
-    verdicts: list[Verdict] = []
-    history: list[float] = []
-    for number, step in enumerate(steps[:-1], 1):
-        verdict, given = contestant.trial("em", step, model)
-        if verdict.verdict == WRONG and verdicts and all(earlier.right for earlier in verdicts):
-            # EM can magnify earlier rounding. The update is right if it is right from where the backend stood.
-            own = Truth(model, truth.data)
-            verdict = verdict if own.doubt("em") else contestant.trial("em", own)[0]
-        verdicts.append(replace(verdict, detail=f"update {number}: {verdict.detail}") if verdict.failed else verdict)
-        if verdict.tolerance is None:
-            break
-        history.append(np.nan if given[0] is None else float(given[0]))
-        model = given[1]
-    else:
-        verdict, scores = contestant.trial("log-likelihood", steps[-1], model)
-        history += [] if verdict.tolerance is None else [truth.data.total(np.asarray(scores))]
-    if faults := [verdict for verdict in verdicts if not verdict.right]:
-        return faults[0], history
-    detail = "" if len(verdicts) == updates else f"{len(verdicts)} of {updates} updates; then {steps[-1].doubt('em')}"
-    return replace(max(verdicts, key=lambda verdict: verdict.error or 0.0), detail=detail), history

@@ -6,7 +6,16 @@ from dataclasses import dataclass, field, replace
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.errors import HMMError
-from hmmlab.referee.verdicts import MISSING, REFERENCE, UNSUPPORTED, WRONG, Verdict, verdict_table
+from hmmlab.referee.verdicts import (
+    FLOAT32_ONLY,
+    MISSING,
+    NOT_JUDGED,
+    REFERENCE,
+    UNSUPPORTED,
+    WRONG,
+    Verdict,
+    verdict_table,
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -17,7 +26,7 @@ class Comparison:
     log_likelihood: float
     """The reference's."""
     required: bool
-    """Whether the backends were asked for by name, so that one that does not answer spoils the agreement."""
+    """Whether the backends were asked for by name, so that one that answers nothing spoils the agreement."""
     rows: list[Verdict] = field(default_factory=list)
     histories: dict[str, Floats] = field(default_factory=dict)
     """By backend: the log-likelihood after 0, 1, 2, ... of its own EM updates."""
@@ -33,15 +42,17 @@ class Comparison:
     @property
     def compared(self) -> list[str]:
         """The backends that answered."""
-        return _backends(row for row in self.rows if row.right or row.verdict in (WRONG, REFERENCE))
+        return _backends(row for row in self.rows if row.right or row.verdict in (WRONG, FLOAT32_ONLY, REFERENCE))
 
     @property
     def summary(self) -> str:
         if dissenters := self._dissenters():
-            return f"Not in agreement with {self.reference}: {', '.join(dissenters)}."
+            return f"Not in agreement with {self.reference}: {', '.join(map(self._blamed, dissenters))}."
         if not (agreeing := _backends(row for row in self.rows if row.right)):
             return f"Nothing was compared with {self.reference}."
-        return f"In agreement with {self.reference}: {', '.join(map(self._credited, agreeing))}."
+        unjudged = _backends(row for row in self.rows if row.verdict == NOT_JUDGED and row.backend not in self.compared)
+        rest = f" Not judged: {', '.join(unjudged)}." if unjudged else ""
+        return f"In agreement with {self.reference}: {', '.join(map(self._credited, agreeing))}.{rest}"
 
     def reproduction(self, backend: str | None = None, quantity: str | None = None, seconds: float = 10) -> str:
         """A script that shows the first such failure, on the smallest input found in about `seconds`."""
@@ -51,20 +62,40 @@ class Comparison:
         failures = ", ".join(f"{row.backend} on {row.quantity}" for row in self.rows if row.failed)
         raise HMMError(f"there is no such failure to reproduce; what failed: {failures or 'nothing'}")
 
+    def _of(self, backend: str) -> list[Verdict]:
+        return [row for row in self.rows if row.backend == backend]
+
     def _credited(self, backend: str) -> str:
-        """Its name, with what it answered if that is not all that it was asked."""
-        rows = [row for row in self.rows if row.backend == backend]
-        answered = ", ".join(row.quantity for row in rows if row.right)
-        return f"{backend} ({answered} only)" if any(row.verdict == UNSUPPORTED for row in rows) else backend
+        """Its name, with what was found right if that is not all that it was asked, and the precision if float32."""
+        rows = self._of(backend)
+        right = [row for row in rows if row.right]
+        limits = [f"{', '.join(row.quantity for row in right)} only"] * (len(right) < len(rows))
+        limits += ["in float32"] * any(row.precision == "float32" for row in right)
+        return f"{backend} ({'; '.join(limits)})" if limits else backend
+
+    def _blamed(self, backend: str) -> str:
+        """Its name, with the reason unless that is a plain failure."""
+        rows = self._of(backend)
+        failures = {row.verdict for row in rows if row.failed}
+        if not failures:
+            return f"{backend} ({MISSING if any(row.verdict == MISSING for row in rows) else 'answered nothing'})"
+        if failures == {FLOAT32_ONLY}:
+            return f"{backend} ({FLOAT32_ONLY})"
+        return f"{backend} (in float32)" if any(row.precision == "float32" for row in rows if row.failed) else backend
 
     def _dissenters(self) -> list[str]:
-        silent = (MISSING, UNSUPPORTED) if self.required else ()
-        return _backends(row for row in self.rows if row.failed or row.verdict in silent)
+        def dissents(backend: str) -> bool:
+            rows = self._of(backend)
+            verdicts = {row.verdict for row in rows}
+            silent = MISSING in verdicts or (UNSUPPORTED in verdicts and not any(row.right for row in rows))
+            return any(row.failed for row in rows) or (self.required and silent)
+
+        return list(filter(dissents, _backends(self.rows)))
 
     def _shown(self) -> Iterator[Verdict]:
         """The rows, with one line for a backend that says the same on every quantity and was not compared."""
         for name in _backends(self.rows):
-            rows = [row for row in self.rows if row.backend == name]
+            rows = self._of(name)
             alike = len({(row.verdict, row.detail) for row in rows}) == 1 and rows[0].error is None
             yield from [replace(rows[0], quantity="all")] if alike and len(rows) > 1 else rows
 

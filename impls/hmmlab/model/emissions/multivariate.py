@@ -17,6 +17,9 @@ from hmmlab.model.emissions.moments import Moments
 from hmmlab.model.frozen import Frozen
 from hmmlab.model.rules import NO_DATA, Rules
 
+ASYMMETRY = float(np.finfo(np.float32).eps) ** 0.5
+"""The two copies of a correlation must agree to half of float32's digits. Raw moments lose the rest to cancellation."""
+
 
 class MultivariateGaussian(Frozen, Emissions):
     """`means` is (K, D) and `covariances` is (K, D, D), symmetric and positive definite.
@@ -42,16 +45,16 @@ class MultivariateGaussian(Frozen, Emissions):
         checks.require_shape("covariances", matrices, (*centres.shape, centres.shape[1]), "means")
         if tied:
             checks.require("covariances", matrices, matrices == matrices[0], "must be the same in all states if tied")
-        for state, matrix in enumerate(matrices):
+        mirrored = matrices.swapaxes(1, 2)
+        symmetric = (matrices + mirrored) / 2
+        for state, matrix in enumerate(symmetric):
             try:
                 np.linalg.cholesky(matrix)
             except np.linalg.LinAlgError:
                 raise HMMError(f"covariances[{state}] is not positive definite") from None
-        mirrored = matrices.swapaxes(1, 2)
-        checks.require(
-            "covariances", matrices, abs(matrices - mirrored) <= 1e-8 * scales(matrices), "must be symmetric"
-        )
-        self._set(means=centres, covariances=(matrices + mirrored) / 2, n_features=centres.shape[1], tied=tied)
+        close = abs(matrices - mirrored) <= ASYMMETRY * scales(matrices)
+        checks.require("covariances", matrices, close, "must be symmetric")
+        self._set(means=centres, covariances=symmetric, n_features=centres.shape[1], tied=tied)
 
     @classmethod
     def from_data(cls, x: Array, n_states: int, *, tied: bool = False) -> Self:

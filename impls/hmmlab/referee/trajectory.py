@@ -1,0 +1,77 @@
+"""EM, update after update: the reference's trajectory, and each backend's own beside it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from hmmlab.model.hmm import HMM
+from hmmlab.referee.contestant import Contestant
+from hmmlab.referee.truth import Truth
+from hmmlab.referee.verdicts import FLOAT32_ONLY, NOT_JUDGED, WRONG, Verdict
+
+
+def trajectory(truth: Truth, updates: int) -> Iterator[Truth]:
+    """The reference after 0, 1, ..., `updates` updates, as far as they have one right answer. None is kept."""
+    yield truth
+    for _ in range(updates):
+        if truth.doubt("em"):
+            return
+        assert truth.updated is not None
+        truth = Truth(truth.updated, truth.data)
+        yield truth
+
+
+class Follower:
+    """A backend that makes each update from its own last model."""
+
+    def __init__(self, contestant: Contestant, model: HMM, updates: int) -> None:
+        self.contestant, self.updates = contestant, updates
+        self.model: HMM | None = model
+        """None once there is nothing to go on from."""
+        self.history: list[float] = []
+        self._verdicts: list[Verdict] = []
+
+    def follow(self, step: Truth) -> None:
+        """Make the next update, or after the last one score its result. `step` is where the reference stands."""
+        model, self.model = self.model, None
+        if model is None:
+            return
+        if len(self._verdicts) < self.updates and not step.doubt("em"):
+            self._update(step, model)
+            return
+        if len(self._verdicts) < self.updates:
+            self._verdicts.append(Verdict(NOT_JUDGED, detail=step.doubt("em")))
+        if self.history:
+            verdict, scores = self.contestant.trial("log-likelihood", step, model)
+            self.history += [step.data.total(np.asarray(scores, float))] if well_formed(verdict, scores) else []
+
+    def _update(self, step: Truth, model: HMM) -> None:
+        verdict, given = self.contestant.trial("em", step, model)
+        if not well_formed(verdict, given):
+            self._verdicts.append(verdict)
+            return
+        if self._verdicts and not verdict.right and all(earlier.verdict != WRONG for earlier in self._verdicts):
+            # EM can magnify earlier rounding. The update is right if it is right from where the backend stood.
+            own = Truth(model, step.data)
+            doubt = own.doubt("em")
+            verdict = Verdict(NOT_JUDGED, detail=doubt) if doubt else self.contestant.trial("em", own)[0]
+        self._verdicts.append(verdict)
+        self.history.append(np.nan if given[0] is None else float(given[0]))
+        self.model = given[1]
+
+    def verdict(self) -> Verdict:
+        """On its first failed update, taking those that float32 excuses last; else on its least accurate one."""
+        if failures := [(n, verdict) for n, verdict in enumerate(self._verdicts, 1) if verdict.failed]:
+            number, verdict = min(failures, key=lambda failure: failure[1].verdict == FLOAT32_ONLY)
+            return replace(verdict, detail=f"update {number}: {verdict.detail}")
+        if not (right := [verdict for verdict in self._verdicts if verdict.right]):
+            return self._verdicts[0]
+        others = [verdict.detail for verdict in self._verdicts if not verdict.right]
+        detail = f"{len(right)} of {self.updates} updates; then {others[0]}" if others else ""
+        return replace(max(right, key=lambda verdict: verdict.error or 0.0), detail=detail)
+
+
+def well_formed(verdict: Verdict, answer: object) -> bool:
+    """Whether there was an answer, of the right type and shape."""
+    return answer is not None and (verdict.tolerance is not None or not verdict.failed)
