@@ -8,12 +8,14 @@ import hmmlab as hl
 FAMILIES = ["categorical", "gaussian", "poisson"]
 END_PROBABILITIES = True
 MISSING_VALUES = True
+FLOAT = np.float64
 
 log_sum = np.logaddexp.reduce
 
 
 def log(p):
     with np.errstate(divide="ignore"):
+        p = np.asarray(p, FLOAT)
         return np.log(p)
 
 
@@ -21,20 +23,22 @@ def densities(emissions, x):
     if isinstance(emissions, hl.Categorical):
         return log(emissions.probs).T[x.astype(int)]
     if isinstance(emissions, hl.Poisson):
-        return xlogy(x[:, None], emissions.rates) - emissions.rates - gammaln(x + 1)[:, None]
-    means, variances = emissions.means, emissions.variances
+        rates = FLOAT(emissions.rates)
+        return xlogy(x[:, None], rates) - rates - gammaln(x + 1)[:, None]
+    means, variances = FLOAT(emissions.means), FLOAT(emissions.variances)
     return -((x[:, None] - means) ** 2 / variances + np.log(2 * np.pi * variances)) / 2
 
 
 def logs(model, x):
-    seen, b = ~np.isnan(x), np.zeros((len(x), model.n_states))
+    x = FLOAT(x)
+    seen, b = ~np.isnan(x), np.zeros((len(x), model.n_states), FLOAT)
     b[seen] = densities(model.emissions, x[seen])
-    end = np.zeros(model.n_states) if model.end is None else log(model.end)
+    end = np.zeros(model.n_states, FLOAT) if model.end is None else log(model.end)
     return log(model.start), log(model.transitions), b, end
 
 
 def forward(start, a, b, end):
-    alpha = np.empty(b.shape)
+    alpha = np.empty(b.shape, FLOAT)
     alpha[0] = start + b[0]
     for t in range(1, len(b)):
         alpha[t] = log_sum(alpha[t - 1][:, None] + a, axis=0) + b[t]
@@ -42,7 +46,7 @@ def forward(start, a, b, end):
 
 
 def backward(start, a, b, end):
-    beta = np.zeros(b.shape)
+    beta = np.zeros(b.shape, FLOAT)
     beta[-1] = end
     for t in range(len(b) - 2, -1, -1):
         beta[t] = log_sum(a + b[t + 1] + beta[t + 1], axis=1)
@@ -75,7 +79,7 @@ def viterbi(model, x):
 
 
 def ratio(counts, totals, old):
-    return np.divide(counts, totals, out=np.array(old), where=totals > 0)
+    return np.divide(counts, totals, out=np.array(old, FLOAT), where=totals > 0)
 
 
 def rows(counts, old):
@@ -83,7 +87,7 @@ def rows(counts, old):
 
 
 def refitted(emissions, x, gamma):
-    x, gamma = x[~np.isnan(x)], gamma[~np.isnan(x)]
+    x, gamma = FLOAT(x)[~np.isnan(x)], gamma[~np.isnan(x)]
     if isinstance(emissions, hl.Categorical):
         counts = gamma.T @ (x[:, None] == np.arange(emissions.probs.shape[1]))
         return hl.Categorical(rows(counts, emissions.probs))
@@ -96,7 +100,7 @@ def refitted(emissions, x, gamma):
 
 
 def em_step(model, sequences):
-    gammas, moves = [], np.zeros(model.transitions.shape)
+    gammas, moves = [], np.zeros(model.transitions.shape, FLOAT)
     for x in sequences:
         _, a, b, _ = parts = logs(model, x)
         (alpha, total), beta = forward(*parts), backward(*parts)

@@ -29,7 +29,7 @@ HARMLESS = {
         "both = alpha + backward(*logs(model, x))\n    return np.exp(both - log_sum(both, axis=1)[:, None])",
     ),
     "logs through base 2": (LOG, "return np.log2(p) * np.log(2)"),
-    "long doubles": ("alpha = np.empty(b.shape)", "alpha = np.empty(b.shape, np.longdouble)"),
+    "long doubles": ("alpha = np.empty(b.shape, FLOAT)", "alpha = np.empty(b.shape, np.longdouble)"),
 }
 
 BROKEN = {
@@ -74,9 +74,18 @@ BROKEN = {
         "before the first",
     ),
     "emission of the wrong step": (BACK, BACK.replace("b[t + 1]", "b[t]"), "ordinary", ""),
-    "float32": ("alpha = np.empty(b.shape)", "alpha = np.empty(b.shape, np.float32)", "ordinary", "float32"),
-    "float32 result": (SCORE, "return np.float32(forward(*logs(model, x))[1])", "ordinary", "float32"),
-    "float32 in Viterbi": (SCORES, "scores = (delta[:, None] + a).astype(np.float32)", "nearly-tied", "float32"),
+    "float32": (
+        "alpha = np.empty(b.shape, FLOAT)",
+        "alpha = np.empty(b.shape, np.float32)",
+        "ordinary",
+        "lower precision",
+    ),
+    "float32 in Viterbi": (
+        SCORES,
+        "scores = (delta[:, None] + a).astype(np.float32)",
+        "nearly-tied",
+        "lower precision",
+    ),
     "posteriors to 10 decimals": (SMOOTHED, SMOOTHED + ".round(10)", "ragged", ""),
     "small posteriors dropped": (f"return {SMOOTHED}", f"return (g := {SMOOTHED}) * (g > 1e-9)", "tiny-posteriors", ""),
     "1e-12 added": (LOG, "return np.log(p + 1e-12)", "left-to-right", "floor"),
@@ -115,6 +124,18 @@ BROKEN = {
     ),
     "8-bit pointers": (POINTERS, "np.zeros(b.shape, np.uint8)", "many-states", "8 bits"),
     "8-bit symbols": ("x.astype(int)", "x.astype(int).astype(np.uint8)", "many-symbols", ""),
+    "16-bit index into the table": (
+        "pointers[t, path[-1]]",
+        "pointers.flat[(t * len(a) + path[-1]) % 2**16]",
+        "long-and-wide",
+        "",
+    ),
+    "states far behind in a long chain dropped": (
+        STEP,
+        f"np.where(t > np.arange(len(a)) + 64, -np.inf, {STEP}) if len(a) > 32 else {STEP}",
+        "long-chain",
+        "",
+    ),
     "ties within 1e-6": (
         BEST,
         "return (scores >= scores.max(axis=0) - 1e-6).argmax(axis=0)",
@@ -163,8 +184,8 @@ BROKEN = {
         "no expected counts",
     ),
     "deviations for variances": (
-        "emissions.means, emissions.variances\n",
-        "emissions.means, emissions.variances**2\n",
+        "FLOAT(emissions.variances)\n",
+        "FLOAT(emissions.variances) ** 2\n",
         "gaussian/ordinary",
         "standard deviations",
     ),
@@ -233,7 +254,7 @@ BROKEN = {
         "",
     ),
     "tiny start pruned": ("log(model.start)", "log(model.start * (model.start > 1e-50))", "tiny-transitions", ""),
-    "float32 parameters in Viterbi": (SCORES, SCORES + ".astype(np.float32)", "nearly-tied", "float32"),
+    "float32 parameters in Viterbi": (SCORES, SCORES + ".astype(np.float32)", "nearly-tied", "lower precision"),
     "relative error of 1e-10": (SCORE, SCORE + " * (1 + 1e-10)", "ordinary", "slight"),
     "score never above -1e-9": (SCORE, "return min(forward(*logs(model, x))[1], -1e-9)", "one-symbol", ""),
     "score clipped at -1e4": (
@@ -289,7 +310,7 @@ BROKEN = {
         "max(axis=0) + b[t]",
         "max(axis=0) + np.float32(b[t])",
         "close-calls",
-        "float32",
+        "lower precision",
     ),
     "start weighted in Viterbi": ("= start + b[0], ", "= 1.001 * start + b[0], ", "close-calls", ""),
     "staying penalised in Viterbi": (SCORES, SCORES + " - 1e-6 * np.eye(len(a))", "close-calls", ""),
@@ -320,4 +341,51 @@ BROKEN = {
         "missing-steps",
         "missing steps",
     ),
+}
+
+# In float32 these edits change nothing, or less than rounding does, or only numbers beyond its range.
+BELOW_FLOAT32 = {
+    "float32", "float32 in Viterbi", "float32 parameters in Viterbi", "emissions in float32 in Viterbi",
+    "posteriors to 10 decimals", "small posteriors dropped", "posteriors clipped at 1e-13", "1e-300 added",
+    "floor at the least float", "ties within 1e-6", "no data below 1e-6", "terms 20 nats down dropped",
+    "tiny moves pruned", "tiny start pruned", "relative error of 1e-10", "score never above -1e-9",
+    "update rounded to 9 decimals", "update damped by 1e-8", "learned emissions below 1e-12 dropped",
+    "staying penalised in Viterbi", "last state within 1e-5", "tiny moves raised in Viterbi",
+}  # fmt: skip
+FLOAT32_CATCHERS = {
+    "underflow in the update": "small-transitions",
+    "update on 5,000 steps": "long-memory",
+    "raw second moments": "gaussian/modest-offset",
+    "fixed variance floor": "gaussian/modest-units",
+    "first 64 states updated": "long-chain",
+    "start weighted in Viterbi": "modest-margins",
+    "square posteriors transposed": "ragged",
+}
+# The same faults at float32's scale, and all other broken edits: (old text, new text, a case that catches it).
+BROKEN_IN_FLOAT32 = {
+    "float16": ("alpha = np.empty(b.shape, FLOAT)", "alpha = np.empty(b.shape, np.float16)", "ordinary"),
+    "float16 in Viterbi": (SCORES, SCORES + ".astype(np.float16)", "modest-margins"),
+    "posteriors to 3 decimals": (SMOOTHED, SMOOTHED + ".round(3)", "ragged"),
+    "posteriors below 1e-4 dropped": (
+        f"return {SMOOTHED}",
+        f"return (g := {SMOOTHED}) * (g > 1e-4)",
+        "tiny-posteriors",
+    ),
+    "posteriors clipped at 1e-5": (SMOOTHED, f"np.maximum({SMOOTHED}, 1e-5)", "left-to-right"),
+    "1e-30 added": (LOG, "return np.log(p + 1e-30)", "small-transitions"),
+    "floor at the least float32": (LOG, "return np.log(np.maximum(p, np.finfo(FLOAT).tiny))", "fading"),
+    "ties within 1e-3": (BEST, "return (scores >= scores.max(axis=0) - 1e-3).argmax(axis=0)", "modest-margins"),
+    "transitions below 1e-20 pruned": (
+        "log(model.transitions)",
+        "log((a := model.transitions) * (a > 1e-20))",
+        "small-transitions",
+    ),
+    "start below 1e-12 pruned": ("log(model.start)", "log(model.start * (model.start > 1e-12))", "small-transitions"),
+    "relative error of 1e-5": (SCORE, SCORE + " * (1 + 1e-5)", "one-step"),
+    "update damped by 1e-3": (START, f"(1 - 1e-3) * {START} + 1e-3 * model.start", "square"),
+    "1e-6 added to variances": (VARIANCES, f"{VARIANCES} + 1e-6", "gaussian/modest-units"),
+} | {
+    name: (old, new, FLOAT32_CATCHERS.get(name, catcher))
+    for name, (old, new, catcher, _) in BROKEN.items()
+    if name not in BELOW_FLOAT32
 }

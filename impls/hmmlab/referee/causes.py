@@ -6,37 +6,41 @@ from typing import Any
 
 import numpy as np
 
-from hmmlab.model.hmm import HMM
 from hmmlab.referee.cases import Case
 from hmmlab.referee.slips import right_answer, slips
 from hmmlab.referee.truth import Truth
-from hmmlab.referee.verdicts import RAISED, WRONG, Verdict
+from hmmlab.referee.verdicts import FLOAT32_ONLY, INVALID, RAISED, WRONG, Verdict
 
 SMALL_WORK = 20_000
 """Steps times states squared, up to which slips are tried."""
-UNDERFLOWS = -680
-"""A log-probability near the end of float64's range."""
 
-UNDERFLOW = "underflow: probabilities are multiplied until they pass 1e-308. Add their logs instead"
+UNDERFLOW = "underflow: probabilities are multiplied until they leave the range of floats. Add their logs instead"
 LOST_STATE = (
     "a state is lost for good once it falls far behind the best one, though later data favour it. Rescaling at each "
-    "step does this at 1e-308, and so do exp(logs - logs.max()) @ A and pruning; it is right on ordinary data and "
-    "wrong on change-point models. Keep the log of each state's value, and take a log-sum-exp for each target state"
+    "step does this at the end of the floats' range, and so do exp(logs - logs.max()) @ A and pruning; it is right on "
+    "ordinary data and wrong on change-point models. Keep the log of each state's value, and take a log-sum-exp for "
+    "each target state"
 )
 FLOOR = "a floor or a small constant makes probabilities of 0, or tiny ones, larger. Let log 0 be -inf"
 ZERO_LOGS = "a probability of 0 leads to 0 / 0, log 0 or -inf - -inf"
 NO_COUNTS = "a state with no expected counts leads to 0 / 0. Keep its old values; any valid ones are accepted"
 DENSITY = "a density underflows before its log is taken. Compute log densities directly"
 CUT_OFF = "small probabilities or counts are cut off, or a constant is added to them"
-ROUNDED = "scores are rounded, held in float32 or compared with a tolerance"
+ROUNDED = "scores are rounded, held in a lower precision or compared with a tolerance"
+RAW_SQUARES = "squares of raw values cancel. Subtract the mean before squaring"
+FIXED_FLOOR = "a fixed floor or constant is applied to variances, whatever the data's units"
+FLOAT32 = "it is right to float32 and no further"
 BY_KIND = {
     "nearly-tied": ROUNDED,
     "close-calls": ROUNDED,
+    "modest-margins": ROUNDED,
     "unused-move": "a probability whose expected count is 0 does not become 0",
     "outlier": DENSITY,
     "many-features": DENSITY,
-    "offset": "squares of raw values cancel. Subtract the mean before squaring",
-    "small-units": "a fixed floor or constant is applied to variances, whatever the data's units",
+    "offset": RAW_SQUARES,
+    "modest-offset": RAW_SQUARES,
+    "small-units": FIXED_FLOOR,
+    "modest-units": FIXED_FLOOR,
     "large-counts": "a power or a factorial overflows, or is approximated. Use logs and lgamma",
     "rare-state": CUT_OFF,
     "long-memory": "evidence reaches back only so far, as with a window, a fixed lag or separate blocks",
@@ -69,6 +73,9 @@ def by_cause(trials: Sequence[Trial]) -> list[tuple[str, list[Trial]]]:
         causes: list[str] = []
         basic = False  # A slip, or a failure on an ordinary case, is enough to explain all that follow.
         for failure in (trial for trial in run if trial.verdict.failed):
+            if failure.verdict.verdict == FLOAT32_ONLY:
+                groups.setdefault((FLOAT32, ""), []).append(failure)
+                continue
             if not basic:
                 found, other = "" if any(causes) else _slip(failure, ordinary), known.get(failure.case, "")
                 guess = found or _pattern(failure, causes)
@@ -87,26 +94,26 @@ def _slip(failure: Trial, ordinary: Sequence[Trial]) -> str:
     if failure.case.kind.group == "fading":  # With two paths to choose from, any slip may match by chance.
         return ""
     with np.errstate(all="ignore"):
-        if _alike(_essence(failure), right_answer(quantity, truth)):
+        if _gave(failure, right_answer(quantity, truth)):
             return ""
-        causes = [cause for cause, answer in slips(quantity, truth) if _alike(_essence(failure), answer)]
+        causes = [cause for cause, answer in slips(quantity, truth) if _gave(failure, answer)]
         for trial in (trial for trial in ordinary if trial.answer is not None and causes):
             tried = list(slips(quantity, trial.truth))
-            refuted = dict(tried).keys() - {cause for cause, answer in tried if _alike(_essence(trial), answer)}
+            refuted = dict(tried).keys() - {cause for cause, answer in tried if _gave(trial, answer)}
             causes = [cause for cause in causes if cause not in refuted]
     return "; or ".join(dict.fromkeys(causes))
 
 
-def _essence(trial: Trial) -> Any:
-    """The answer without the score that comes with a path or an update."""
-    quantity = trial.verdict.quantity
-    return trial.answer[0] if quantity == "viterbi" else trial.answer[1] if quantity == "em" else trial.answer
-
-
-def _alike(one: Any, other: Any) -> bool:
-    if isinstance(one, HMM):
-        return all(map(_alike, one.parameters().values(), other.parameters().values()))
-    return np.shape(one) == np.shape(other) and bool(np.allclose(one, other, rtol=1e-5, atol=1e-300))
+def _gave(trial: Trial, answer: Any) -> bool:
+    """Whether the trial's answer is this one, leaving aside the score that comes with a path or an update."""
+    if trial.verdict.quantity == "em":
+        pairs = list(zip(trial.answer[1].parameters().values(), answer.parameters().values()))
+    else:
+        pairs = [(trial.answer[0] if trial.verdict.quantity == "viterbi" else trial.answer, answer)]
+    # In float32 a probability has the absolute error of a log-likelihood.
+    rough = trial.verdict.precision == "float32" and trial.verdict.quantity != "log-likelihood"
+    rtol, atol = (2e-3, 1e-30) if rough else (1e-5, 1e-300)
+    return all(np.shape(a) == np.shape(b) and np.allclose(a, b, rtol, atol) for a, b in pairs)
 
 
 def _pattern(failure: Trial, earlier: Sequence[str]) -> str:
@@ -115,15 +122,15 @@ def _pattern(failure: Trial, earlier: Sequence[str]) -> str:
     if "read-only" in verdict.detail:
         return "it writes into the model's arrays, which are read-only. Copy them first"
     numerical = ("nan", "domain error", "by zero", "sums to 0", "invalid value")
-    broke = verdict.verdict == RAISED and any(word in verdict.detail.lower() for word in numerical)
+    broke = verdict.verdict in (RAISED, INVALID) and any(word in verdict.detail.lower() for word in numerical)
     if not broke and (verdict.verdict != WRONG or failure.answer is None):
         return ""
     broke = broke or (verdict.error == np.inf and verdict.quantity != "viterbi")
-    if kind.group == "ordinary":
+    if kind.group == "ordinary" and not _underflows(failure):
         scale = abs(truth.scores).max() if verdict.quantity == "log-likelihood" else 1
         slight = verdict.error is not None and verdict.error < 1e-4 * scale
-        return "the error is slight, as from float32, rounding or a small added constant" if slight else ""
-    if truth.possible and truth.scores.min() < UNDERFLOWS and (UNDERFLOW in earlier or _underflowed(failure, broke)):
+        return "the error is slight, as from a lower precision, rounding or a small added constant" if slight else ""
+    if _underflows(failure) and (UNDERFLOW in earlier or _underflowed(failure, broke)):
         return UNDERFLOW
     if kind.name == "rare-state" and FLOOR in earlier:
         return FLOOR
@@ -146,13 +153,22 @@ def _pattern(failure: Trial, earlier: Sequence[str]) -> str:
     return ""
 
 
+def _least_log(failure: Trial) -> float:
+    return float(np.log(np.finfo(failure.verdict.precision).smallest_subnormal))
+
+
+def _underflows(failure: Trial) -> bool:
+    """Whether the probability of a sequence is near the end of the range, or past it."""
+    return failure.truth.possible and bool(failure.truth.scores.min() < 0.9 * _least_log(failure))
+
+
 def _underflowed(failure: Trial, broke: bool) -> bool:
-    verdict, truth = failure.verdict, failure.truth
-    if failure.case.kind.name != "long":
+    verdict, truth, least = failure.verdict, failure.truth, _least_log(failure)
+    if failure.case.kind.name != "long" and failure.case.kind.group != "ordinary":
         return False
     if verdict.quantity == "viterbi":  # The path is right for as long as its probability is in range.
-        return bool(-800 < truth.scores[0] * (verdict.step or 0) / len(truth.data.values) < -400)
-    return broke or (verdict.quantity == "log-likelihood" and -750 < failure.answer[0] < UNDERFLOWS)
+        return bool(0.55 < truth.scores[0] * (verdict.step or 0) / len(truth.data.values) / least < 1.1)
+    return broke or (verdict.quantity == "log-likelihood" and 0.9 < failure.answer[0] / least < 1.01)
 
 
 def _too_likely(failure: Trial) -> bool:

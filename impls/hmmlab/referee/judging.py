@@ -1,7 +1,7 @@
 """An answer against the truth. Every comparison is written so that NaN fails it."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy as np
 from hmmlab.arrays import Array, Floats, Ints
 from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.hmm import HMM
-from hmmlab.referee.distributions import cancelled, log_density
-from hmmlab.referee.rounding import EPS, NOT_ZERO, PER_CANCELLED, ROUNDED_ZERO, ZERO
+from hmmlab.referee.distributions import log_density
+from hmmlab.referee.rounding import FLOAT64, VACUOUS, Precision, allowances, state_shares, update_rounding
 from hmmlab.referee.truth import Truth
-from hmmlab.referee.verdicts import AGREES, TIED, WRONG, Verdict
+from hmmlab.referee.verdicts import AGREES, NOT_JUDGED, TIED, WRONG, Verdict
 
+VACUOUS_SHARE = 1e-3
+"""To be within this share of a log-likelihood is no agreement."""
 LOG_RANGE = 1e3
 """A log density counts as off by at most this, so that -inf for a weightless observation counts for nothing."""
 
@@ -22,13 +24,43 @@ class Malformed(Exception):
     """An answer of the wrong type or shape."""
 
 
-def judge(quantity: str, truth: Truth, answer: Any) -> Verdict:
-    """`answer` is what the backend's method for `quantity` returns."""
+@dataclass(frozen=True)
+class _Tolerance:
+    precision: Precision
+    scores: Floats
+    """(N,): in nats, for a log-likelihood."""
+    paths: Floats
+    """(N,): in nats, for what a path loses against the best."""
+    probabilities: Floats
+    """(N,)"""
+    most: float = np.inf
+    """For anything in an update."""
+
+    def convincing(self, truth: Truth) -> "_Tolerance":
+        """No wider than what a user would call agreement."""
+        scores = np.minimum(self.scores, VACUOUS + VACUOUS_SHARE * abs(truth.scores))
+        paths, probabilities = np.minimum([self.paths, self.probabilities], VACUOUS)
+        return _Tolerance(self.precision, scores, paths, probabilities, VACUOUS)
+
+
+def judge(quantity: str, truth: Truth, answer: Any, precision: Precision = FLOAT64) -> Verdict:
+    """`answer` is what the backend's method for `quantity` returns.
+
+    An error that rounding could cause is never wrong, and a large one is never agreement: such an answer is not judged.
+    """
+    logs, probabilities = truth.tolerances if precision is FLOAT64 else allowances(truth, precision)
+    tolerance, judged = _Tolerance(precision, logs, logs, probabilities), _JUDGES[quantity]
     try:
         with np.errstate(all="ignore"):
-            return _JUDGES[quantity](truth, answer)
+            verdict = judged(truth, answer, tolerance.convincing(truth))
+            if not verdict.right and (lenient := judged(truth, answer, tolerance)).right:
+                detail = f"{precision.name} rounding alone could cause its error of {verdict.error:.2g}"
+                verdict = Verdict(NOT_JUDGED, detail=detail)
+            elif not verdict.right:
+                verdict = lenient
     except Malformed as error:
-        return Verdict(WRONG, np.inf, detail=str(error))
+        verdict = Verdict(WRONG, np.inf, detail=str(error))
+    return replace(verdict, precision=precision.name)
 
 
 def numbers(answer: Any, shape: tuple[int, ...]) -> Floats:
@@ -44,18 +76,19 @@ def numbers(answer: Any, shape: tuple[int, ...]) -> Floats:
     return array.astype(np.float64)
 
 
-def _scores(truth: Truth, answer: Any) -> Verdict:
+def _scores(truth: Truth, answer: Any, tolerance: _Tolerance) -> Verdict:
     scores = numbers(answer, truth.scores.shape)
     errors = _errors(scores, truth.scores)
-    verdict, n = _worst(errors, truth.tolerances[0])
+    verdict, n = _worst(errors, tolerance.scores)
     return verdict if verdict.right else replace(verdict, sequence=n, detail=_versus(scores[n], truth.scores[n]))
 
 
-def _posteriors(truth: Truth, answer: Any) -> Verdict:
+def _posteriors(truth: Truth, answer: Any, tolerance: _Tolerance) -> Verdict:
     right = truth.posteriors
     given = numbers(answer, right.shape)
     errors = _errors(given, right)
-    allowed = np.where(right > 0, truth.tolerances[1].repeat(truth.data.lengths)[:, None], ROUNDED_ZERO)
+    by_step = tolerance.probabilities.repeat(truth.data.lengths)[:, None]
+    allowed = np.where(right > 0, by_step, tolerance.precision.rounded_zero)
     verdict, _ = _worst(errors, allowed)
     if verdict.right:
         return verdict
@@ -64,24 +97,24 @@ def _posteriors(truth: Truth, answer: Any) -> Verdict:
     return _at(verdict, truth, step, f"state {state} has {_versus(given[step, state], right[step, state])}")
 
 
-def _path(truth: Truth, answer: Any) -> Verdict:
+def _path(truth: Truth, answer: Any, tolerance: _Tolerance) -> Verdict:
     states, score = _pair(answer, "(states, score)")
     path = numbers(states, truth.path.shape)
     if not (valid := np.isin(path, np.arange(truth.model.n_states))).all():
         return _at(Verdict(WRONG, np.inf), truth, int(valid.argmin()), f"{path[valid.argmin()]:g} is no state index")
     best, given = _terms(truth, truth.path), _terms(truth, path.astype(np.intp))
     offsets, differs = truth.data.offsets, path != truth.path
-    verdict, n = _worst(abs(np.add.reduceat(best - given, offsets[:-1])), truth.tolerances[0])
+    verdict, n = _worst(abs(np.add.reduceat(best - given, offsets[:-1])), tolerance.paths)
     if not verdict.right:
         # The fault starts with the first detour that has lost by the time it meets the best path again.
         span = slice(offsets[n], offsets[n + 1])
         met = np.append(~differs[span][:-1], True)
-        lost = int((met & (abs((best - given)[span].cumsum()) > truth.tolerances[0][n])).argmax())
+        lost = int((met & (abs((best - given)[span].cumsum()) > tolerance.paths[n])).argmax())
         step = offsets[n] + np.flatnonzero(np.append(True, met[:lost]))[-1]
         return _at(verdict, truth, step, f"the path scores {_versus(given[span].sum(), best[span].sum())}")
-    if score is not None and not (gap := abs(float(numbers(score, ())) - given.sum())) <= truth.tolerances[0].sum():
+    if score is not None and not (gap := abs(float(numbers(score, ())) - given.sum())) <= tolerance.scores.sum():
         detail = f"the path is optimal, but its score is given as {_versus(score, given.sum())}"
-        return Verdict(WRONG, float(gap), float(truth.tolerances[0].sum()), detail=detail)
+        return Verdict(WRONG, float(gap), float(tolerance.scores.sum()), detail=detail)
     return replace(verdict, verdict=TIED) if differs.any() else verdict
 
 
@@ -95,7 +128,7 @@ def _terms(truth: Truth, path: Ints) -> Floats:
     return np.asarray(terms + truth.table[np.arange(len(path)), path])
 
 
-def _update(truth: Truth, answer: Any) -> Verdict:
+def _update(truth: Truth, answer: Any, tolerance: _Tolerance) -> Verdict:
     """Each state is judged as closely as its expected count determines it, so an unused state may hold anything."""
     score, model = _pair(answer, "(log-likelihood, model)")
     right, counts = truth.updated, truth.statistics
@@ -104,46 +137,48 @@ def _update(truth: Truth, answer: Any) -> Verdict:
         raise Malformed(f"returned {type(model).__name__}, not an hl.HMM")
     if _shapes(model) != _shapes(right):
         raise Malformed(f"returned parameters of shapes {_shapes(model)}, not {_shapes(right)}")
-    tolerance = 2 * truth.tolerances[1].max()  # A ratio of two counts.
+    ratio = min(2 * tolerance.probabilities.max(), tolerance.most)  # Of two counts.
+
+    def rows(name: str, given: Floats, wanted: Floats, totals: Floats | float) -> Verdict:
+        return _rows(name, given, wanted, np.asarray(ratio / np.minimum(totals, 1)), tolerance.precision)
+
     leaving = counts.transitions.sum(axis=1) + (0 if right.end is None else counts.end)
     verdicts = [
-        _rows("start", model.start, right.start, np.array(tolerance)),
-        _rows("transitions", model.transitions, right.transitions, tolerance / np.minimum(leaving, 1)[:, None]),
-        _emissions(truth, model, right, tolerance),
+        rows("start", model.start, right.start, 1.0),
+        rows("transitions", model.transitions, right.transitions, leaving[:, None]),
+        _emissions(truth, model, right, ratio, tolerance),
     ]
     if model.end is not None and right.end is not None:
-        verdicts.append(_rows("end", model.end, right.end, tolerance / np.minimum(leaving, 1)))
+        verdicts.append(rows("end", model.end, right.end, leaving))
     if isinstance(model.emissions, Categorical) and isinstance(right.emissions, Categorical):
         emitted = truth.posteriors[~right.emissions.missing(truth.data.values)].sum(axis=0)[:, None]
-        verdicts.append(
-            _rows("probs", model.emissions.probs, right.emissions.probs, tolerance / np.minimum(emitted, 1))
-        )
+        verdicts.append(rows("probs", model.emissions.probs, right.emissions.probs, emitted))
     if score is not None:
         total = np.array([counts.log_likelihood])
-        scored = _worst(_errors(numbers(score, ())[None], total), truth.tolerances[0].sum(keepdims=True))[0]
+        scored = _worst(_errors(numbers(score, ())[None], total), tolerance.scores.sum(keepdims=True))[0]
         if not scored.right:
             verdicts.append(replace(scored, detail=f"the log-likelihood is {_versus(score, total[0])}"))
     return max(verdicts, key=lambda verdict: (verdict.failed, verdict.error))
 
 
-def _rows(name: str, given: Floats, right: Floats, allowed: Floats) -> Verdict:
+def _rows(name: str, given: Floats, right: Floats, allowed: Floats, precision: Precision) -> Verdict:
     judged = np.broadcast_to(allowed < 1, right.shape)
-    zeroed = (right == 0) | ((given == 0) & (right > NOT_ZERO))
-    verdict, worst = _worst(np.where(judged, _errors(given, right), 0), np.where(zeroed, ZERO, allowed))
+    zeroed = (right == 0) | ((given == 0) & (right > precision.not_zero))
+    verdict, worst = _worst(np.where(judged, _errors(given, right), 0), np.where(zeroed, precision.zero, allowed))
     return verdict if verdict.right else replace(verdict, detail=_entry(name, given, right, worst))
 
 
-def _emissions(truth: Truth, model: HMM, right: HMM, tolerance: float) -> Verdict:
+def _emissions(truth: Truth, model: HMM, right: HMM, ratio: float, tolerance: _Tolerance) -> Verdict:
     """Emissions of any family and in any units are compared by the log density that they give the state's data."""
-    x, counts = truth.data.values, truth.posteriors.sum(axis=0)
-    shares = truth.posteriors / np.maximum(counts, ZERO)
+    x, counts, precision = truth.data.values, truth.posteriors.sum(axis=0), tolerance.precision
+    shares = state_shares(truth)
     given, logs = log_density(model.emissions, x), log_density(right.emissions, x)
     errors = (shares * np.minimum(_errors(given, logs), LOG_RANGE)).sum(axis=0)
-    in_densities = np.where(shares > 0, shares * cancelled(right.emissions, x), 0).sum(axis=0)
-    allowed = (tolerance * (1 + x[0].size) + PER_CANCELLED * EPS * in_densities) / np.minimum(counts, 1)
-    revived = np.where((logs == -np.inf) & (given > np.log(ZERO)), np.exp(given), 0).max(axis=0)
-    errors, allowed = np.where(allowed < 1, [errors, revived], 0), np.array([allowed, np.full_like(allowed, ZERO)])
-    verdict, worst = _worst(errors, allowed)
+    allowed = ratio * (1 + x[0].size) + update_rounding(truth, precision)
+    allowed = np.minimum(allowed, tolerance.most) / np.minimum(counts, 1)
+    revived = np.where((logs == -np.inf) & (given > np.log(precision.zero)), np.exp(given), 0).max(axis=0)
+    errors = np.where(allowed < 1, [errors, revived], 0)
+    verdict, worst = _worst(errors, np.array([allowed, np.full_like(allowed, precision.zero)]))
     if verdict.right:
         return verdict
     state, entries = worst % len(counts), []
@@ -192,7 +227,7 @@ def _versus(given: float, right: float) -> str:
     return f"{given:.{digits}g}, not {right:.{digits}g}"
 
 
-_JUDGES: dict[str, Callable[[Truth, Any], Verdict]] = {
+_JUDGES: dict[str, Callable[[Truth, Any, _Tolerance], Verdict]] = {
     "log-likelihood": _scores,
     "posteriors": _posteriors,
     "viterbi": _path,

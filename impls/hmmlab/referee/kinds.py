@@ -150,8 +150,8 @@ def nearly_tied(make: Maker) -> Question:
     return make.sampled(HMM(transitions[0], transitions, make.emissions(1).reordered(np.zeros(3, int))), 30)
 
 
-def _balanced(start: list[float], transitions: list[list[float]]) -> Question:
-    """For each way into and out of a step, two symbols that tip it by 1e-8 nats: one to each of the two states.
+def _balanced(start: list[float], transitions: list[list[float]], margin: float = 1e-8) -> Question:
+    """For each way into and out of a step, two symbols that tip it by `margin` nats: one to each of the two states.
 
     The first two symbols are emitted by one state each, and settle the steps on either side.
     """
@@ -159,7 +159,7 @@ def _balanced(start: list[float], transitions: list[list[float]]) -> Question:
     odds: list[Floats] = []
     entries = {(): np.array(start), (0,): moves[0], (1,): moves[1]}
     exits = {(): np.ones(2), (0,): moves[:, 0], (1,): moves[:, 1]}
-    for before, after, tip in itertools.product(entries, exits, (1e-8, -1e-8)):
+    for before, after, tip in itertools.product(entries, exits, (margin, -margin)):
         weights = entries[before] * exits[after]
         sequences.append(steps(*before, 2 + len(odds), *after))
         odds.append(weights[::-1] * [1, 1 + tip] / weights.max() / 20)
@@ -173,6 +173,12 @@ def close_calls(make: Maker) -> Question:
     return _balanced([0.35, 0.65], [[0.8, 0.2], [0.45, 0.55]])
 
 
+@kind("ties", _named("categorical"), ("viterbi",))
+def modest_margins(make: Maker) -> Question:
+    """Each start, transition and emission in turn decides the best path by 1e-4 nats, which float32 can tell."""
+    return _balanced([0.35, 0.65], [[0.8, 0.2], [0.45, 0.55]], 1e-4)
+
+
 @kind("long")
 def long(make: Maker) -> Question:
     """1,500 steps, whose probability underflows."""
@@ -181,10 +187,10 @@ def long(make: Maker) -> Question:
 
 @kind("long", _named("categorical"))
 def long_memory(make: Maker) -> Question:
-    """The last of 4,200 steps decides the state at the first."""
-    emissions = Categorical([[0.5, 0.5 - 1e-5, 1e-5], [0.5, 0.5 - 2e-4, 2e-4]])
+    """The last of 5,200 steps decides the state at the first. The others are so likely that little is rounded."""
+    emissions = Categorical([[1 - 1e-5, 1e-5], [1 - 2e-4, 2e-4]])
     model = HMM([0.7, 0.3], [[1 - 1e-6, 1e-6], [2e-6, 1 - 2e-6]], emissions)
-    return model, [np.append(make.rng.integers(2, size=4199), 2)]
+    return model, [np.repeat([0, 1], [5199, 1])]
 
 
 @kind("long", _named("categorical"))
@@ -228,6 +234,20 @@ def round_states(make: Maker) -> Question:
 
 
 @kind("wide", _named("categorical"))
+def long_and_wide(make: Maker) -> Question:
+    """20 states and 3,300 steps, whose table has more than 2^16 cells."""
+    return make.sampled(make.model(20, Categorical(make.rng.dirichlet(np.full(12, 0.5), 20))), 3300)
+
+
+@kind("wide", _named("categorical", "gaussian"))
+def long_chain(make: Maker) -> Question:
+    """A left-to-right chain of 70 states, run through in 210 steps and in 70."""
+    transitions = 0.6 * np.eye(70) + 0.4 * np.eye(70)[np.minimum(np.arange(70) + 1, 69)]
+    model = HMM(np.eye(70)[0], transitions, make.emissions(70))
+    return make.along(model, np.arange(70).repeat(3), np.arange(70))
+
+
+@kind("wide", _named("categorical"))
 def many_symbols(make: Maker) -> Question:
     """300 symbols, of which the first and the last never occur."""
     return make.model(3, Categorical(make.rows(3, 300))), [np.append(make.rng.integers(1, 299, 28), [256, 298])]
@@ -244,6 +264,13 @@ def tiny_transitions(make: Maker) -> Question:
     """The data force a start of probability 1e-100, and moves of 1e-30 and 1e-300."""
     model = HMM([1, 1e-100], [[1, 1e-300], [1e-30, 1]], make.emissions(2, FAR / 2))
     return make.runs(model, (1, 500), (0, 900), (1, 900))
+
+
+@kind("tiny", _named("categorical", "gaussian"))
+def small_transitions(make: Maker) -> Question:
+    """The data force a start of probability 1e-15, and transitions of 1e-10 and 1e-35, which float32 still holds."""
+    model = HMM([1, 1e-15], [[1, 1e-35], [1e-10, 1]], make.emissions(2, FAR / 2))
+    return make.runs(model, (1, 80), (0, 130), (1, 130))
 
 
 @kind("tiny", _named("categorical"))
@@ -298,26 +325,38 @@ def fading_slowly(make: Maker) -> Question:
 @kind("fading", _named("categorical"))
 def fading_far(make: Maker) -> Question:
     """A state falls 20,000 nats behind, beyond long doubles too, and then wins."""
-    return HMM(*LEFT_TO_RIGHT, Categorical([[1, 1e-200], [1e-200, 1]])), [np.repeat([0, 1, 0], [1, 45, 90])]
+    return HMM(*LEFT_TO_RIGHT, Categorical([[1, 1e-36], [1e-36, 1]])), [np.repeat([0, 1, 0], [1, 250, 500])]
 
 
 @kind("fading", _named("categorical"))
 def barred_start(make: Maker) -> Question:
     """The data favour, by 20,000 nats, a state in which the chain cannot start."""
-    return HMM([1, 0], np.eye(2), Categorical([[1, 1e-200], [0.5, 0.5]])), [np.repeat([1, 0], [45, 1])]
+    return HMM([1, 0], np.eye(2), Categorical([[1, 1e-36], [0.5, 0.5]])), [np.repeat([1, 0], [250, 1])]
 
 
 @kind("fading", _named("categorical"))
 def barred_symbol(make: Maker) -> Question:
     """The first, a middle or the last symbol rules out a state that the others favour by 20,000 nats."""
-    model = HMM([0.4, 0.6], np.eye(2), Categorical([[1, 1e-200], [0.0, 1]]))
-    return model, [np.where(np.arange(46) == barred, 0, 1) for barred in (0, 43, 45)]
+    model = HMM([0.4, 0.6], np.eye(2), Categorical([[1, 1e-36], [0.0, 1]]))
+    return model, [np.where(np.arange(251) == barred, 0, 1) for barred in (0, 248, 250)]
 
 
 @kind("units", _real)
 def offset(make: Maker) -> Question:
     """Means near 1e9, with variances near 1."""
     return make.sampled(make.model(2, make.emissions(2, offset=1e9)), 60)
+
+
+@kind("units", _named("gaussian", "diagonal-gaussian", "multivariate-gaussian"))
+def modest_offset(make: Maker) -> Question:
+    """Means near 10,000, with variances near 1, which float32 still holds."""
+    return make.along(make.model(2, make.emissions(2, offset=1e4)), np.repeat([0, 1], 6))
+
+
+@kind("units", _named("gaussian", "diagonal-gaussian", "multivariate-gaussian"))
+def modest_units(make: Maker) -> Question:
+    """Standard deviations near 1e-8, which float32 still holds."""
+    return make.sampled(make.model(2, make.emissions(2, unit=1e-8)), 60)
 
 
 @kind("units", _real)

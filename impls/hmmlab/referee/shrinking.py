@@ -18,7 +18,7 @@ from hmmlab.model.sequences import Sequences
 from hmmlab.referee.cases import joined
 from hmmlab.referee.contestant import Contestant
 from hmmlab.referee.truth import Truth
-from hmmlab.referee.verdicts import RAISED, TIMED_OUT, Verdict
+from hmmlab.referee.verdicts import INVALID, RAISED, TIMED_OUT, Verdict
 
 Candidates = Iterator[tuple[HMM, Sequences]]
 
@@ -53,7 +53,7 @@ def shrink(contestant: Contestant, truth: Truth, verdict: Verdict, seconds: floa
 def _same_fault(new: Verdict, old: Verdict) -> bool:
     if new.verdict != old.verdict:
         return False
-    if old.verdict == RAISED:
+    if old.verdict in (RAISED, INVALID):
         return re.sub(r"\d+", "", new.detail) == re.sub(r"\d+", "", old.detail)
     assert new.error is not None and old.error is not None
     return (new.error == np.inf) == (old.error == np.inf) and new.error >= min(old.error / 10, PLAIN_ERROR)
