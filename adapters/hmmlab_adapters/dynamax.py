@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 import hmmlab as hl
-from hmmlab.backend import Prepared
+from hmmlab.backend import ModelObject, Prepared
 from hmmlab.model.sequences import Sequences
 from hmmlab_adapters.base import Adapter, Batches, columns, comes_from, lacking
 from hmmlab_adapters.dynamax_models import Design, described, from_dynamax, shares_a_matrix
+from hmmlab_adapters.dynamax_object import DynamaxObject, is_pair
 from hmmlab_adapters.dynamax_tuned import jitted
 
 HEADROOM_BITS = 16
@@ -72,6 +73,9 @@ class Dynamax(Adapter):
 
     def __init__(self, name: str, precision: str) -> None:
         self.name, self.precision = name, precision
+
+    def wrap(self, foreign: Any) -> ModelObject | None:
+        return DynamaxObject(*foreign) if is_pair(foreign) else None
 
     def adopt(self, foreign: object) -> hl.HMM | None:
         return from_dynamax(foreign) if comes_from(self.library, foreign) else None

@@ -7,11 +7,12 @@ import numpy as np
 
 import hmmlab as hl
 from hmmlab.arrays import Array, Ints
-from hmmlab.backend import Prepared
+from hmmlab.backend import ModelObject, Prepared
 from hmmlab.errors import UnsupportedError
 from hmmlab.model.sequences import Sequences
 from hmmlab_adapters.base import Adapter, columns, comes_from, lacking
 from hmmlab_adapters.hmmlearn_models import from_hmmlearn, quiet, to_hmmlearn
+from hmmlab_adapters.hmmlearn_object import HmmlearnObject
 
 
 class Hmmlearn(Adapter):
@@ -20,6 +21,9 @@ class Hmmlearn(Adapter):
 
     def __init__(self, name: str, implementation: str) -> None:
         self.name, self.implementation = name, implementation
+
+    def wrap(self, foreign: Any) -> ModelObject | None:
+        return HmmlearnObject(foreign) if comes_from(self.library, foreign) else None
 
     def adopt(self, foreign: object) -> hl.HMM | None:
         return from_hmmlearn(foreign) if comes_from(self.library, foreign) else None

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 import hmmlab as hl
 from hmmlab.arrays import Floats
 from hmmlab_adapters.base import by_component, by_state, lacking, require
+from hmmlab_adapters.faithful import OTHER_DENSITY, OTHER_SCORE, copied, probes, require_alike, require_sums, strip
 
 
 @contextmanager
@@ -74,33 +76,64 @@ def _covariances(emissions: Any, shape: tuple[int, ...]) -> tuple[str, Floats]:
 
 
 def from_hmmlearn(peer: Any) -> hl.HMM:
-    """A fitted hmmlearn estimator as an `HMM`."""
+    """A fitted hmmlearn estimator as an `HMM` that scores as it does. Refused if there is none."""
+    model = read(peer)
+    x, plain = probes(model.emissions)[:16], strip(copied(peer), _kind(peer))
+    require_alike(lambda each: each.score(x), copied(peer), plain, precision_of(peer), "score", OTHER_SCORE)
+    return model
+
+
+def read(peer: Any) -> hl.HMM:
+    """The model that the estimator's parameters and densities define, whatever its other methods make of them."""
     require("hmmlearn")
+    kind = _kind(peer)
     try:
-        emissions = _emissions(peer)
-        return hl.HMM(peer.startprob_, peer.transmat_, emissions)
+        require_sums(probabilities(peer), precision_of(peer))
+        model = hl.HMM(peer.startprob_, peer.transmat_, _emissions(peer, kind.__name__.removeprefix("Variational")))
     except AttributeError as error:
         raise hl.HMMError(f"model is not fitted: {error}") from None
+    x, own, plain = probes(model.emissions), copied(peer), strip(copied(peer), kind)
+    for method, what in {"_compute_log_likelihood": "log density", "_compute_likelihood": "density"}.items():
+        require_alike(methodcaller(method, x), own, plain, precision_of(peer), what)
+    return model
 
 
-def _emissions(peer: Any) -> hl.Emissions:
-    from hmmlearn import hmm
+def probabilities(peer: Any) -> dict[str, Any]:
+    """Its arrays that must sum to 1."""
+    names = "startprob_", "transmat_", "emissionprob_", "weights_"
+    return {name: getattr(peer, name) for name in names if hasattr(peer, name)}
 
-    match peer:
-        case hmm.CategoricalHMM():
+
+def precision_of(peer: Any) -> str:
+    arrays = [value for name, value in vars(peer).items() if name.endswith("_") and isinstance(value, np.ndarray)]
+    return "float32" if any(array.dtype == np.float32 for array in arrays) else "float64"
+
+
+def _kind(peer: Any) -> type:
+    """The class of hmmlearn's whose parameters it has."""
+    from hmmlearn import hmm, vhmm
+
+    kinds = [getattr(hmm, name) for name in hmm.__all__] + [vhmm.VariationalCategoricalHMM, vhmm.VariationalGaussianHMM]
+    for kind in type(peer).__mro__:
+        if kind in kinds:
+            return kind
+    raise hl.UnsupportedError(f"model is a {type(peer).__name__}, which has no counterpart in hmmlab; {OTHER_DENSITY}")
+
+
+def _emissions(peer: Any, kind: str) -> hl.Emissions:
+    match kind:
+        case "CategoricalHMM":
             return hl.Categorical(peer.emissionprob_)
-        case hmm.PoissonHMM():
+        case "PoissonHMM":
             return hl.Poisson(peer.lambdas_)
-        case hmm.MultinomialHMM():
+        case "MultinomialHMM":
             trials = set(np.ravel(peer.n_trials).tolist())  # None, a number, or one for each step of the last fit.
             return hl.Multinomial(peer.emissionprob_, trials.pop() if len(trials) == 1 else None)
-        case hmm.GaussianHMM():  # Its public covars_ has the wrong shape after a spherical fit.
+        case "GaussianHMM":  # Its public covars_ has the wrong shape after a spherical fit.
             spread = _spread(peer.covariance_type, peer._covars_, np.shape(peer.means_))
             return (hl.Gaussian if "variances" in spread else hl.MultivariateGaussian)(peer.means_, **spread)
-        case hmm.GMMHMM():
-            spread = _spread(peer.covariance_type, peer.covars_, np.shape(peer.means_))
-            return hl.GaussianMixture(peer.weights_, peer.means_, **spread)
-    raise hl.UnsupportedError(f"model is a {type(peer).__name__}, which has no counterpart in hmmlab")
+    spread = _spread(peer.covariance_type, peer.covars_, np.shape(peer.means_))
+    return hl.GaussianMixture(peer.weights_, peer.means_, **spread)
 
 
 def _spread(kind: str, covars: Floats, shape: tuple[int, ...]) -> dict[str, Any]:

@@ -11,10 +11,11 @@ import numpy as np
 
 import hmmlab as hl
 from hmmlab.arrays import Mask
-from hmmlab.backend import Prepared
+from hmmlab.backend import ModelObject, Prepared
 from hmmlab.model.sequences import Sequences
 from hmmlab_adapters.base import Adapter, Batches, columns, comes_from, lacking, missing, parts
 from hmmlab_adapters.pomegranate_models import from_pomegranate, precision, tensor, to_pomegranate
+from hmmlab_adapters.pomegranate_object import PomegranateObject
 
 THREADED_VALUES = 2**15
 """With fewer values in a step, torch's threads gain nothing, and on a busy machine they wait long for each other."""
@@ -26,6 +27,9 @@ class Pomegranate(Adapter):
 
     def __init__(self, name: str, dtype: str) -> None:
         self.name, self.dtype, self.precision = name, dtype, dtype
+
+    def wrap(self, foreign: Any) -> ModelObject | None:
+        return PomegranateObject(foreign, self._inputs) if comes_from(self.library, foreign) else None
 
     def adopt(self, foreign: object) -> hl.HMM | None:
         return from_pomegranate(foreign) if comes_from(self.library, foreign) else None

@@ -2,8 +2,10 @@
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, NoReturn, cast
+
+import numpy as np
 
 from hmmlab.arrays import Floats, Ints
 from hmmlab.errors import HMMError, UnsupportedError
@@ -93,6 +95,13 @@ class Backend:
         """`foreign` as an `HMM` if it is a model of the backend's own library, else None."""
         return None
 
+    def wrap(self, foreign: object) -> "ModelObject | None":
+        """`foreign` as a backend that answers by calling it, if it is a model of the backend's own library, else None.
+
+        `hl.compare` tries this before `adopt`, with which it has only the model's numbers to go by.
+        """
+        return None
+
     def _cannot(self, what: str) -> NoReturn:
         raise UnsupportedError(f"{self.name} does not compute {what}")
 
@@ -109,6 +118,42 @@ class Engine(Backend):
         raise NotImplementedError
 
 
+class ModelObject(Backend):
+    """Another library's model object as a backend. It answers for the one model that it holds, by its own methods."""
+
+    offset = 0.0
+    """What a documented convention of the library adds to each sequence's log-likelihood."""
+    note = ""
+    """A sentence for the summary, on what was allowed for."""
+
+    def __init__(self, foreign: object, model: HMM) -> None:
+        self.name, self.model = f"your {type(foreign).__name__}", model
+        self.choices: dict[str, str] = {}
+        """By quantity: the setting by which the object means to compute something else, so that it is not judged."""
+
+    def answer(self, operation: str, data: Sequences) -> Any:
+        """What the method of `Backend` named `operation` returns, from a copy of the object."""
+        raise NotImplementedError
+
+    def log_likelihoods(self, model: HMM, data: Sequences) -> Floats:
+        return np.asarray(self._held("log_likelihoods", model, data), np.float64) - self.offset
+
+    def posteriors(self, model: HMM, data: Sequences) -> Any:
+        return self._held("posteriors", model, data)
+
+    def viterbi(self, model: HMM, data: Sequences) -> Any:
+        return self._held("viterbi", model, data)
+
+    def em_step(self, model: HMM, data: Sequences) -> Any:
+        return self._held("em_step", model, data)
+
+    def _held(self, operation: str, model: HMM, data: Sequences) -> Any:
+        asked, held = model.parameters(), self.model.parameters()
+        if asked.keys() != held.keys() or not all(map(np.array_equal, asked.values(), held.values())):
+            self._cannot("anything for another model than its own")
+        return self.answer(operation, data)
+
+
 def backend_names() -> list[str]:
     """Our engines, then every registered adapter, whether or not its library is installed."""
     from importlib.metadata import entry_points
@@ -116,19 +161,20 @@ def backend_names() -> list[str]:
     return [*ENGINES, *sorted(entry_points(group=ENTRY_POINTS).names)]
 
 
-def as_model(model: object) -> HMM:
-    """`model` itself, or its conversion if it comes from the library of a registered backend."""
+def as_model(model: object, backends: Iterable[str | Backend] = ()) -> HMM | ModelObject:
+    """`model` itself, or what the first of `backends` or of the registered ones that knows its library makes of it."""
     if isinstance(model, HMM):
         return model
-    for name in backend_names()[len(ENGINES) :]:
+    for name in [*backends, *backend_names()[len(ENGINES) :]]:
         try:
             backend = get_backend(name)
         except HMMError:  # A broken plug-in must not stop the others.
             continue
-        if (adopted := backend.adopt(model)) is not None:
-            return adopted
+        if (found := backend.wrap(model) or backend.adopt(model)) is not None:
+            return found
     hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
-    raise HMMError(f"model must be an hl.HMM or a model of hmmlearn or pomegranate, not {type(model).__name__}{hint}")
+    kinds = "an hl.HMM, a model of hmmlearn or pomegranate, or dynamax's (hmm, params)"
+    raise HMMError(f"model must be {kinds}, not {type(model).__name__}{hint}")
 
 
 def get_backend(backend: str | Backend) -> Backend:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmlab.backend import ENGINES, Backend, as_model, get_backend
+from hmmlab.backend import ENGINES, Backend, ModelObject, as_model, get_backend
 from hmmlab.errors import HMMError, MissingBackendError
 from hmmlab.inference.asking import checked
 from hmmlab.model.checks import whole_number
@@ -42,20 +42,29 @@ def compare(
 ) -> Comparison:
     """Judge each backend's log-likelihood, posteriors, Viterbi path and first `updates` EM updates.
 
-    `model` is an `HMM`, or a model of hmmlearn or pomegranate. Backends other than our engines run in a worker
-    process and get `timeout` seconds for each call; with None they run in this process, for as long as they take.
+    `model` is an `HMM`, or another library's model object, which is then judged too, through its own methods.
+    Backends other than our engines run in a worker process and get `timeout` seconds for each call; with None they run
+    in this process, for as long as they take.
     """
-    model, updates = as_model(model), whole_number("updates", updates, 0)
+    updates = whole_number("updates", updates, 0)
     asked = [quantities] if isinstance(quantities, str) else list(quantities)
     if not asked or set(asked) - set(QUANTITIES):
         raise HMMError(f"quantities must be some of {', '.join(QUANTITIES)}, not {asked}")
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout <= 1e6):
         raise HMMError(f"timeout must be None or a number of seconds above 0 and up to 1e6, not {timeout!r}")
     entrants = _entrants(DEFAULT_BACKENDS if backends is None else backends)
-    x = list(x) if getattr(x, "ndim", 0) == 3 else x  # As pomegranate takes several sequences.
-    truth = Truth(model, checked(model, x, lengths))
-    reproducer = functools.partial(_reproduce, model, truth.data, entrants, updates, timeout)
+    found = as_model(model, entrants)
+    held, entrants = (
+        (found.model, _entrants([found, *entrants])) if isinstance(found, ModelObject) else (found, entrants)
+    )
+    truth = Truth(held, checked(held, _listed(x), lengths))
+    reproducer = functools.partial(_reproduce, held, truth.data, entrants, updates, timeout)
     result = Comparison(truth.name, _total(truth), required=backends is not None, reproducer=reproducer)
+    if isinstance(found, ModelObject):
+        result.own, result.note = found.name, found.note
+        result.log_likelihood = truth.data.total(truth.scores + found.offset)
+    elif found is not model:
+        result.note = f"Only the numbers in your {type(model).__name__} were used: none of its code was judged."
     with ExitStack() as stack:
         everyone = [truth.name, *(entrant for entrant in entrants if entrant != truth.name)]
         contestants = [stack.enter_context(entered(backend, timeout)) for backend in everyone]
@@ -67,8 +76,18 @@ def compare(
             if quantity in asked and (updates or quantity != "em")
         }
     for n, contestant in enumerate(contestants):
-        result.rows += [replace(found[n], backend=contestant.name, quantity=name) for name, found in verdicts.items()]
+        result.rows += [replace(each[n], backend=contestant.name, quantity=name) for name, each in verdicts.items()]
     return result
+
+
+def _listed(x: Any) -> Any:
+    """(N, T, D) arrays, alone or in a list, are several sequences, as pomegranate takes them."""
+    batches = x if isinstance(x, list | tuple) and x else [x]
+    if not all(getattr(batch, "ndim", 0) == 3 for batch in batches):
+        return x
+    # torch's MaskedTensor cannot be iterated over.
+    plain = [np.where(b.get_mask(), b.get_data(), np.nan) if hasattr(b, "get_mask") else b for b in batches]
+    return [sequence for batch in plain for sequence in batch]
 
 
 def _entrants(backends: object) -> list[str | Backend]:
@@ -113,9 +132,14 @@ def _installed(backend: str | Backend) -> bool:
     return True
 
 
+def _choice(contestant: Contestant, quantity: str) -> str:
+    """Why a model object is not meant to give the textbook `quantity`; empty if it is."""
+    return contestant.backend.choices.get(quantity, "") if isinstance(contestant.backend, ModelObject) else ""
+
+
 def _verdict(contestant: Contestant, quantity: str, truth: Truth, result: Comparison) -> Verdict:
     """On any quantity but "em". Also notes the backend's path in `result`."""
-    if doubt := truth.doubt(quantity):
+    if doubt := _choice(contestant, quantity) or truth.doubt(quantity):
         return Verdict(NOT_JUDGED, detail=doubt)
     if contestant.name == truth.name:
         if quantity == "viterbi":
@@ -134,15 +158,28 @@ def _follow_em(contestants: list[Contestant], truth: Truth, updates: int, result
     """
     if doubt := truth.doubt("em"):
         return [Verdict(NOT_JUDGED, detail=doubt)] * len(contestants)
-    followers, history = [Follower(contestant, truth.model, updates) for contestant in contestants], []
+    followers = {
+        contestant: Follower(contestant, truth.model, updates)
+        for contestant in contestants
+        if not isinstance(contestant.backend, ModelObject)
+    }
+    history = []
     for step in trajectory(truth, updates):
         history.append(_total(step))
-        for follower in followers:
+        for follower in followers.values():
             follower.follow(step)
-    result.histories |= {each.contestant.name: np.array(each.history) for each in followers if each.history}
+    result.histories |= {who.name: np.array(each.history) for who, each in followers.items() if each.history}
     result.histories[truth.name] = np.array(history)
-    first, *others = (follower.verdict() for follower in followers)
+    first, *others = (followers[who].verdict() if who in followers else _own_update(who, truth) for who in contestants)
     return [replace(first, verdict=REFERENCE, detail="") if first.right else first, *others]
+
+
+def _own_update(contestant: Contestant, truth: Truth) -> Verdict:
+    """A model object holds one model, so it makes one update."""
+    if choice := _choice(contestant, "em"):
+        return Verdict(NOT_JUDGED, detail=choice)
+    verdict = contestant.trial("em", truth)[0]
+    return replace(verdict, detail="one update") if verdict.right else verdict
 
 
 def _reproduce(

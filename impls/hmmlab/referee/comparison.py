@@ -32,11 +32,15 @@ class Comparison:
     """By backend: the log-likelihood after 0, 1, 2, ... of its own EM updates."""
     paths: dict[str, Ints] = field(default_factory=dict)
     """By backend: its Viterbi path, all sequences end to end."""
+    own: str | None = None
+    """The name in `rows` of the model object that was given in place of an `HMM`. It too must answer."""
+    note: str = ""
+    """On how the model was read. The summary ends with it."""
     reproducer: Callable[[Verdict, float], str] = field(kw_only=True)
 
     @property
     def agree(self) -> bool:
-        """At least one answer was compared with the reference, and none failed."""
+        """Some answer was compared with the reference, none failed, and each backend that had to be was compared."""
         return any(row.right for row in self.rows) and not self._dissenters()
 
     @property
@@ -46,13 +50,14 @@ class Comparison:
 
     @property
     def summary(self) -> str:
+        return f"{self._finding()} {self.note}".strip()
+
+    def _finding(self) -> str:
         if dissenters := self._dissenters():
             return f"Not in agreement with {self.reference}: {', '.join(map(self._blamed, dissenters))}."
         if not (agreeing := _backends(row for row in self.rows if row.right)):
             return f"Nothing was compared with {self.reference}."
-        unjudged = _backends(row for row in self.rows if row.verdict == NOT_JUDGED and row.backend not in self.compared)
-        rest = f" Not judged: {', '.join(unjudged)}." if unjudged else ""
-        return f"In agreement with {self.reference}: {', '.join(map(self._credited, agreeing))}.{rest}"
+        return f"In agreement with {self.reference}: {', '.join(map(self._credited, agreeing))}."
 
     def reproduction(self, backend: str | None = None, quantity: str | None = None, seconds: float = 10) -> str:
         """A script that shows the first such failure, on the smallest input found in about `seconds`."""
@@ -78,19 +83,21 @@ class Comparison:
         rows = self._of(backend)
         failures = {row.verdict for row in rows if row.failed}
         if not failures:
-            return f"{backend} ({MISSING if any(row.verdict == MISSING for row in rows) else 'answered nothing'})"
+            verdicts = {row.verdict for row in rows}
+            reason = MISSING if MISSING in verdicts else "answered nothing" if UNSUPPORTED in verdicts else NOT_JUDGED
+            return f"{backend} ({reason})"
         if failures == {FLOAT32_ONLY}:
             return f"{backend} ({FLOAT32_ONLY})"
         return f"{backend} (in float32)" if any(row.precision == "float32" for row in rows if row.failed) else backend
 
     def _dissenters(self) -> list[str]:
-        def dissents(backend: str) -> bool:
-            rows = self._of(backend)
-            verdicts = {row.verdict for row in rows}
-            silent = MISSING in verdicts or (UNSUPPORTED in verdicts and not any(row.right for row in rows))
-            return any(row.failed for row in rows) or (self.required and silent)
-
-        return list(filter(dissents, _backends(self.rows)))
+        """Those that failed, and those that had to be compared and were not, where anything could be."""
+        needed = _backends(row for row in self.rows if self.required or row.backend == self.own)
+        absent = set(needed) - set(self.compared)
+        judged = any(row.right for row in self.rows)
+        return _backends(
+            row for row in self.rows if row.failed or (row.backend in absent and (judged or row.verdict != NOT_JUDGED))
+        )
 
     def _shown(self) -> Iterator[Verdict]:
         """The rows, with one line for a backend that says the same on every quantity and was not compared."""
