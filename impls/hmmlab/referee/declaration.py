@@ -12,7 +12,8 @@ from hmmlab.model.emissions.precomputed import Precomputed
 from hmmlab.model.emissions.product import Product
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
-from hmmlab.referee.cases import as_given
+from hmmlab.referee.cases import Case, as_given
+from hmmlab.referee.catalogue import catalogue
 from hmmlab.referee.families import FAMILIES
 
 SINGLE = {"log-likelihood": "log_likelihood", "posteriors": "posteriors", "viterbi": "viterbi", "em": "em_step"}
@@ -43,6 +44,9 @@ class Scope:
             raise HMMError(f"families must be some of {', '.join(FAMILIES)}; not {families!r}")
         return replace(scope, families=names, other_families="taken" if self.other_families == "taken" else "refused")
 
+    def cases(self, seed: int) -> list[Case]:
+        return catalogue(self.families, end=self.end, missing=self.missing, seed=seed)
+
     def lacks(self, model: HMM, data: Sequences) -> str:
         """What would have to be declared for this question to be put; empty if nothing."""
         if self.other_families == "refused" and (family := family_name(model.emissions)) not in self.families:
@@ -64,6 +68,18 @@ class Declaration:
     precision: str | None = None
     lookalikes: dict[str, str] = field(default_factory=dict)
     """For a function that is not defined, a name that may be a misspelling of it."""
+    arrays: dict[str, list[str]] = field(default_factory=dict)
+    """The names of the arrays that a function takes in place of a model."""
+
+    def rounds(self) -> dict[bool | None, dict[str, Scope]]:
+        """The functions by the option `batch` that selects them. A second form of a quantity has a round of its own."""
+        second = {
+            name: scope
+            for name, scope in self.functions.items()
+            if name in BATCH.values() and SINGLE[QUANTITY[name]] in self.functions
+        }
+        first = {name: scope for name, scope in self.functions.items() if name not in second}
+        return {False: first, True: second} if second else {None: first}
 
     def __post_init__(self) -> None:
         if self.precision is not None and not (isinstance(self.precision, str) and self.precision in PRECISIONS):

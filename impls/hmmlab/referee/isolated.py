@@ -1,5 +1,6 @@
 """Calls in another process, so that a crash or a hang costs one answer and not the run."""
 
+import contextlib
 import multiprocessing
 import os
 import pickle
@@ -57,7 +58,7 @@ class Worker:
         except (EOFError, ConnectionError):
             self._process.join(1)
             self.close()
-            raise Crashed(f"the process died ({_cause_of_death(self._process.exitcode)})") from None
+            raise Crashed(f"the process died ({cause_of_death(self._process.exitcode)})") from None
         except BaseException:
             self.close()
             raise
@@ -95,7 +96,21 @@ def _kill(process: Any, pipe: Connection) -> None:
     pipe.close()
 
 
-def _cause_of_death(code: int | None) -> str:
+def process_tree(pid: int) -> list[psutil.Process]:
+    """A process and all that it has started, itself last."""
+    try:
+        return [*(root := psutil.Process(pid)).children(recursive=True), root]
+    except psutil.NoSuchProcess:
+        return []
+
+
+def kill_all(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def cause_of_death(code: int | None) -> str:
     return str(signal.strsignal(-code)) if code is not None and code < 0 else f"exit status {code}"
 
 
@@ -139,4 +154,4 @@ def _portable(error: BaseException) -> Exception:
 def _die_with(parent: int) -> None:
     while psutil.pid_exists(parent):
         time.sleep(1)
-    os._exit(1)
+    kill_all(process_tree(os.getpid()))

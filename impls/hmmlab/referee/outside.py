@@ -26,7 +26,7 @@ class Submission(Backend, ABC):
     def __init__(self, name: str, **options: Any) -> None:
         if unknown := options.keys() - {"families", "end", "missing", "precision", "batch"}:
             raise TypeError(f"unexpected keywords: {', '.join(sorted(unknown))}")
-        self.name, self.options = name, options
+        self.name, self.options = name, {key: value for key, value in options.items() if value is not None}
 
     @abstractmethod
     def declared(self) -> Declaration:

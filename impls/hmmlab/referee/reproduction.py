@@ -17,6 +17,7 @@ from hmmlab.backend import ENGINES, Backend, get_backend
 from hmmlab.display import printable
 from hmmlab.errors import HMMError
 from hmmlab.model.emissions.base import Emissions
+from hmmlab.referee.calling import TABLE, arrays
 from hmmlab.referee.cases import as_given
 from hmmlab.referee.contestant import Contestant
 from hmmlab.referee.outside import Submission
@@ -34,6 +35,14 @@ def source(truth: Truth) -> str:
     lines = [f"    {name}={_value(value)}," for name, value in fields if value is not None]
     sequences = ", ".join(_sequence(as_given(model.emissions, x)) for x in data.split(data.values))
     return "\n".join(_wrapped(line) for line in ["model = hl.HMM(", *lines, ")", f"x = [{sequences}]"])
+
+
+def array_source(names: list[str], truth: Truth) -> str:
+    """The arguments of a function on arrays, with a table for each sequence."""
+    given = arrays(names, truth.model, truth.data)
+    tables = f"[{', '.join(map(_sequence, given.pop(TABLE)))}]"
+    lines = [*(f"{name} = np.array({_value(array)})" for name, array in given.items()), f"{TABLE} = {tables}"]
+    return "\n".join(map(_wrapped, lines))
 
 
 def script(contestant: Contestant, truth: Truth, verdict: Verdict) -> str:

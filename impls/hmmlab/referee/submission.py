@@ -9,7 +9,7 @@ import types
 from pathlib import Path
 from typing import Any
 
-from hmmlab.backend import Backend, Engine
+from hmmlab.backend import Backend, Engine, get_backend
 from hmmlab.errors import HMMError
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
@@ -27,7 +27,8 @@ class Functions(Submission):
     """A module, or any object, with some of the functions that `hmmlab check` takes, or with a backend in it."""
 
     def __init__(self, holder: object, **options: Any) -> None:
-        super().__init__(getattr(holder, "__name__", type(holder).__name__), **options)
+        name = holder.name if isinstance(holder, Backend) else getattr(holder, "__name__", type(holder).__name__)
+        super().__init__(name, **options)
         self._holder = holder
 
     def holder(self) -> object:
@@ -82,7 +83,7 @@ class File(Functions):
 
 def as_backend(subject: object) -> str | Backend:
     """Whatever a user hands the referee, as a backend or the name of one. Code that cannot be judged is refused."""
-    backend = wrapped(subject)
+    backend = _wrapped(subject)
     if isinstance(backend, File) and backend is not subject:
         with Worker(quiet=True) as worker:
             declaration_in(worker, backend, START_SECONDS)
@@ -91,8 +92,13 @@ def as_backend(subject: object) -> str | Backend:
     return backend
 
 
-def wrapped(subject: object) -> str | Backend:
-    """As `as_backend`, without running any of the code."""
+def as_submission(subject: object, **options: Any) -> Submission:
+    """As `as_backend`, but with a declaration to ask for, and without running any of the code."""
+    backend = _wrapped(subject)
+    return (backend if isinstance(backend, Submission) else Functions(get_backend(backend))).with_options(**options)
+
+
+def _wrapped(subject: object) -> str | Backend:
     if isinstance(subject, os.PathLike) or (isinstance(subject, str) and _is_path(subject)):
         return File(subject)
     if isinstance(subject, str | Backend):
@@ -104,7 +110,7 @@ def wrapped(subject: object) -> str | Backend:
     return Functions(subject)
 
 
-def declaration_in(worker: Worker, submission: Submission, seconds: float) -> Declaration:
+def declaration_in(worker: Worker, submission: Submission, seconds: float | None) -> Declaration:
     """What the code declares, which it has `seconds` to say."""
     worker.call(_is_path, "")  # Importing hmmlab is not on its clock.
     try:
@@ -122,12 +128,15 @@ def _declaration(name: str, holder: object) -> Declaration:
     precision, scopes = getattr(holder, "PRECISION", None), {}
     if backend := _backend_in(holder):
         for quantity, method in METHODS.items():
-            if isinstance(backend, Engine) or getattr(type(backend), method) is not getattr(Backend, method):
+            if isinstance(backend, Engine) or getattr(getattr(backend, method), "__func__", None) is not getattr(
+                Backend, method
+            ):
                 scopes[SINGLE[quantity]] = BACKEND_SCOPE.declaring(families, end, missing)
         precision = precision or backend.precision
-    for function in _defined(holder):
-        if arrays := array_names(function, getattr(holder, function)):
-            scopes[function] = TABLE_SCOPE.declaring(families, end=bool({"end", "log_end"} & set(arrays)))
+    arrays = {function: array_names(function, getattr(holder, function)) for function in _defined(holder)}
+    for function, names in arrays.items():
+        if names:
+            scopes[function] = TABLE_SCOPE.declaring(families, end=bool({"end", "log_end"} & set(names)))
         else:
             scopes[function] = Scope().declaring(families, end, missing)
     others = {other.lower(): other for other in dir(holder) if other not in QUANTITY}
@@ -139,7 +148,7 @@ def _declaration(name: str, holder: object) -> Declaration:
     if not scopes:
         hints = "".join(f"; is {other} meant to be {function}?" for function, other in lookalikes.items())
         raise HMMError(f"{name} is no backend, and defines none of {', '.join(QUANTITY)}{hints}")
-    return Declaration(scopes, precision, lookalikes)
+    return Declaration(scopes, precision, lookalikes, arrays)
 
 
 _declaration_of_file = functools.cache(_declaration)
