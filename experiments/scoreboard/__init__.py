@@ -1,0 +1,1 @@
+"""The parts of the agreement experiment: the peers' known defects, and the results page."""
