@@ -5,10 +5,15 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hmmlab as hl
 from hmmlab.cli import main
+from hmmlab.cli.data import step_times
+from hmmlab.formats.data import Request
+from hmmlab.formats.reading import read
+from hmmlab.formats.rows import read_rows
 
 FIGURES = ["errors", "states", "convergence", "runtime"]
 REPORT = Path("hmmlab-report")
@@ -87,7 +92,7 @@ def test_a_table_alone_is_fitted_first(no_peers, run):
     assert (status, result["log_likelihood"]) == (0, pytest.approx(-150.9836, abs=5e-5))
 
 
-def test_long_data_are_judged_in_part_and_the_summary_says_so(no_peers, run):
+def test_data_that_are_judged_in_part_say_so(no_peers, run):
     x = hl.sample(MODEL, 50_000, seed=0).observations
     status, result = run(*saved(MODEL, x), "--steps", "300", "--em-steps", "12")
     assert (status, result["log_likelihood"]) == (0, pytest.approx(hl.log_likelihood(MODEL, x)))
@@ -95,6 +100,87 @@ def test_long_data_are_judged_in_part_and_the_summary_says_so(no_peers, run):
     assert (result["partial"], result["steps_judged"], result["em_steps_judged"]) == (True, 300, 12)
     references = {(row["backend"], row["steps"]) for row in result["rows"] if row["verdict"] == "reference"}
     assert references == {("textbook", 300), ("exhaustive", 12)}
+
+
+def test_em_on_part_of_the_data_is_partial_too(no_peers, run):
+    _, result = run(*saved(MODEL, hl.sample(MODEL, 90, seed=0).observations), "--em-steps", "50")
+    assert (result["partial"], result["steps_judged"], result["em_steps_judged"]) == (True, 90, 50)
+    assert result["summary"].startswith("EM was judged on only the first 50 of 90 steps.")
+
+
+def test_an_outlier_at_the_end_of_long_data_is_judged(run, monkeypatch):
+    pytest.importorskip("hmmlearn")
+    monkeypatch.setattr("hmmlab.referee.report.measuring.SHRINKING_SECONDS", 0.1)
+    x = hl.sample(MODEL, 200_100, seed=0).observations
+    x[200_050] = 120
+    status, result = run(*saved(MODEL, x), "--backend", "native,hmmlearn-scaling")
+    assert (status, result["partial"], result["steps_judged"], result["em_steps_judged"]) == (1, False, *[200_100] * 2)
+    failed = {(row["backend"], row["quantity"]) for row in result["rows"] if row["verdict"] in ("wrong", "raised")}
+    assert failed == {("hmmlearn-scaling", quantity) for quantity in ("log-likelihood", "posteriors", "em")}
+
+
+def test_on_long_data_a_slow_backend_times_out_if_named_and_is_otherwise_not_judged(monkeypatch):
+    pytest.importorskip("pomegranate")
+    monkeypatch.setattr("hmmlab.referee.comparing.DEFAULT_BACKENDS", ("native", "textbook", "pomegranate"))
+    x = hl.sample(MODEL, 600_000, seed=0).observations
+    result = hl.compare(MODEL, x, updates=1)
+    assert result.summary == "In agreement with logspace: native. Not judged: pomegranate."
+    result = hl.compare(MODEL, x, backends="textbook", quantities="posteriors", timeout=0.01)
+    assert (result.agree, result.rows[-1].verdict) == (False, "timed out")
+
+
+@pytest.mark.parametrize("n_states", [1, 2])
+def test_em_starts_away_from_a_fitted_model_where_doing_nothing_is_wrong(no_peers, run, n_states):
+    x = hl.sample(MODEL, 300, seed=0).observations
+    model = hl.baum_welch(hl.fit(x, n_states, "gaussian").model, x, max_iter=500, tol=None).model
+    Path("idle, lazy.py").write_text('FAMILIES = ["gaussian"]\ndef em_step(model, sequences): return model')
+    status, result = run(*saved(model, x), "--backend", "native", "--backend", "idle, lazy.py")
+    history = result["histories"]["native"]
+    assert history[0] + 0.01 < history[-1] < result["log_likelihood"] + 1e-9
+    assert (status, result["rows"][-1]["verdict"], result["timings"][-1]["median"] > 0) == (1, "wrong", True)
+    assert "idle, lazy.py" in result["reproduction"]
+
+
+def test_a_fitted_model_itself_is_updated_too(no_peers, run, monkeypatch):
+    x = hl.sample(MODEL, 100, seed=0).observations
+    model, right = hl.baum_welch(MODEL, x, max_iter=50, tol=None).model, hl.Gaussian.updated
+
+    def updated(self, statistics, rules):
+        new = right(self, statistics, rules)
+        return new.unchecked(means=new.means + 1e-4 * np.array_equal(self.means, model.emissions.means))
+
+    monkeypatch.setattr(hl.Gaussian, "updated", updated)
+    status, result = run(*saved(model, x))
+    assert (status, "from the model itself, update 1: means" in result["notes"][0]) == (1, True)
+
+
+def test_dated_rows_put_dates_on_the_axis_of_a_saved_or_a_fitted_model(no_peers, run):
+    days = pd.date_range("2021-03-01", periods=60)
+    pd.DataFrame({"Day": days, "y": hl.sample(MODEL, 60, seed=0).observations})[::-1].to_csv("y.csv", index=False)
+    hl.save(MODEL, "model.json")
+    for files in ["model.json", "y.csv"], ["y.csv"]:
+        run(*files, "--figures", "svg")
+        assert (np.array(read_rows(REPORT / "rows.jsonl")[-1]["dates"], "datetime64") == days).all()
+        assert {"Apr", "Day"} <= set(re.findall(r"<!-- (\w+) -->", (REPORT / "states.svg").read_text()))
+
+
+@pytest.mark.parametrize(
+    ("form", "every"),
+    [
+        *((form, "D") for form in ("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y%m%d", "%d %b %Y", "%b %d, %Y")),
+        *((form, "7h") for form in ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M", "%m/%d/%Y %I:%M %p")),
+        *((form, "MS") for form in ("%Y-%m", "%b %Y")),
+    ],
+)
+def test_dates_are_read_as_people_write_them(form, every):
+    days = pd.date_range("2021-03-01", periods=60, freq=every)
+    pd.DataFrame({"date": days.strftime(form), "y": np.sin(range(60))}).to_csv("y.csv", index=False)
+    assert (step_times(read("y.csv", Request()))[0] == days).all()
+
+
+def test_dates_that_rise_in_two_readings_are_not_guessed():
+    Path("y.csv").write_text("date,y\n01/02/2024,0.3\n01/03/2024,0.1\n01/04/2024,0.7\n")
+    assert step_times(read("y.csv", Request())) is None
 
 
 def test_a_model_alone_is_compared_on_its_own_sample(no_peers, run):

@@ -1,6 +1,7 @@
 """`hmmlab compare`."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,29 @@ from typing import Any
 import numpy as np
 
 import hmmlab as hl
-from hmmlab.cli.data import DATA_HELP, MODEL_HELP, add_data_options, load_model, read_data, report_reading, with_names
+from hmmlab.cli.data import (
+    DATA_HELP,
+    MODEL_HELP,
+    add_data_options,
+    load_model,
+    read_data,
+    report_reading,
+    step_times,
+    with_names,
+)
 from hmmlab.cli.fit import add_model_options, fitted
 from hmmlab.cli.options import add_timeout_option, at_least
 from hmmlab.cli.output import add_json_option, check_outputs, print_json
 from hmmlab.display import printable
+from hmmlab.formats.data import Data
 from hmmlab.formats.rows import read_rows, write_rows
 from hmmlab.inference.asking import checked
 from hmmlab.referee import demo
 from hmmlab.referee.comparing import DEFAULT_BACKENDS
 from hmmlab.referee.report.findings import Findings
-from hmmlab.referee.report.measuring import EM_STEPS, STEPS, Subject, measure
+from hmmlab.referee.report.measuring import Subject, measure
 from hmmlab.referee.report.page import PAGE, write_report
+from hmmlab.referee.submission import as_backend
 
 ROWS = "rows.jsonl"
 SAMPLED_STEPS = 1000
@@ -39,16 +51,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--backend",
         "--backends",
         action="extend",
-        type=lambda text: text.split(","),
+        type=lambda text: [text] if os.path.isfile(text) else text.split(","),
         metavar="NAME",
-        help=f"one of {', '.join(hl.backend_names())}; repeat for several, which must then all answer "
+        help=f"one of {', '.join(hl.backend_names())}, or a FILE.py as for hmmlab check; repeat for several "
         f"(default: those of {', '.join(DEFAULT_BACKENDS)} that can)",
     )
     add("--updates", type=at_least(1), default=20, metavar="N", help="EM updates to follow (default: %(default)s)")
     limit: dict[str, Any] = {"type": at_least(1), "metavar": "N"}
-    add("--steps", **limit, help=f"judge the first N steps (default: {STEPS:,}, fewer with many states)")
-    add("--em-steps", **limit, help=f"follow EM and take times on the first N (default: {EM_STEPS:,}, likewise)")
-    add_timeout_option(parser, 120, "one call of a peer")
+    add("--steps", **limit, help="judge only the first N steps (default: all)")
+    add("--em-steps", **limit, help="follow EM and take times on only the first N (default: EM on all)")
+    add_timeout_option(parser, 120, "one call of a backend")
     add("--figures", choices=("png", "svg", "pdf"), default="png", help="the format of the figure files")
     add("--redraw", action="store_true", help="run nothing, and draw the report again from the rows in DIR")
     add_model_options(parser.add_argument_group("fitting DATA when there is no MODEL (2 states by default)"))
@@ -80,14 +92,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _measure(arguments: argparse.Namespace, folder: Path) -> None:
-    for name in arguments.backend or ():
-        hl.get_backend(name)
+    backends = arguments.backend and [as_backend(name) for name in dict.fromkeys(arguments.backend)]
+    for backend in backends or ():
+        hl.get_backend(backend)
     if folder.exists() and not folder.is_dir():
         raise hl.HMMError(f"--out {folder} is a file; name a folder")
     subject = _subject(arguments)
     folder.mkdir(parents=True, exist_ok=True)
     check_outputs([str(folder / ROWS), str(folder / PAGE)], [arguments.model, arguments.data])
-    settings = arguments.backend, arguments.updates, arguments.steps, arguments.em_steps, arguments.timeout
+    settings = backends, arguments.updates, arguments.steps, arguments.em_steps, arguments.timeout
     write_rows(measure(subject, *settings), folder / ROWS)
 
 
@@ -99,18 +112,16 @@ def _subject(arguments: argparse.Namespace) -> Subject:
         raise hl.HMMError("--states and --family are for fitting DATA given alone")
     if first is None:
         return _built_in(arguments.updates)
-    (model, source), about = load_model(first), {"model": first, "start": "that model"}
+    model, source = load_model(first)
     if second is None:
-        x = _sampled(model, arguments.seed)
-        return Subject(
-            model,
-            model,
-            checked(model, x),
-            about | {"data": f"sampled with seed {arguments.seed}"},
-            model.columns or (),
-        )
-    data = read_data(second, arguments, model, source)
-    subject = Subject(model, model, data.checked(model), about | {"data": data.name}, data.names_of_columns)
+        about = {"model": first, "data": f"sampled with seed {arguments.seed}"}
+        return Subject(model, checked(model, _sampled(model, arguments.seed)), about, model.columns or ())
+    return _from_file(model, first, read_data(second, arguments, model, source))
+
+
+def _from_file(model: hl.HMM, about_model: str, data: Data) -> Subject:
+    about = {"model": about_model, "data": data.name}
+    subject = Subject(model, data.checked(model), about, data.names_of_columns, step_times(data))
     report_reading(data)
     return subject
 
@@ -127,20 +138,12 @@ def _sampled(model: hl.HMM, seed: int) -> list[Any]:
 def _built_in(updates: int) -> Subject:
     returns, dates = demo.daily_returns()
     model = hl.baum_welch(demo.START, returns, max_iter=updates, tol=None).model
-    about = {"data": demo.NAME, "model": f"2 states, after {updates} EM updates", "start": demo.ABOUT_START}
-    return Subject(model, demo.START, checked(model, returns), about, [demo.COLUMN], dates)
+    about = {"data": demo.NAME, "model": f"2 states, after {updates} EM updates"}
+    start = demo.START, demo.ABOUT_START
+    return Subject(model, checked(model, returns), about, [demo.COLUMN], (dates, "date"), start)
 
 
 def _fitted_first(path: str, arguments: argparse.Namespace) -> Subject:
     data, arguments.states = read_data(path, arguments), arguments.states or 2
     model = with_names(fitted(data, arguments).model, data)
-    # From the optimum itself, EM would have nothing left to show.
-    uniform = np.full((model.n_states, model.n_states), 1 / model.n_states)
-    start = hl.HMM(uniform[0], uniform, model.emissions, model.states, columns=model.columns)
-    about = {
-        "data": data.name,
-        "model": f"{model.n_states} {model.emissions.family} states, fitted to the data",
-        "start": "the fitted emissions, with a uniform start and uniform transitions",
-    }
-    report_reading(data)
-    return Subject(model, start, data.checked(model), about, data.names_of_columns)
+    return _from_file(model, f"{model.n_states} {model.emissions.family} states, fitted to the data", data)

@@ -2,11 +2,14 @@
 
 import argparse
 import dataclasses
+import itertools
 import sys
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from hmmlab.arrays import Array
 from hmmlab.cli.options import at_least
 from hmmlab.display import printable
 from hmmlab.errors import HMMError
@@ -21,6 +24,12 @@ DATA_HELP = "a table (CSV, TSV, Excel, Parquet, bedGraph), text, FASTA or .npy, 
 MODEL_HELP = "a model saved by hmmlab fit --out or hl.save"
 _REMEMBERED = {"one_sequence": bool, "file_order": bool, "missing": list, "alphabet": str}
 """The reading options that a model file keeps, with their types."""
+_DAYS = [
+    *(mark.join(order) for mark in "-/." for order in (("%Y", "%m", "%d"), ("%d", "%m", "%Y"), ("%m", "%d", "%Y"))),
+    *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%Y%m%d", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y"),
+]
+_CLOCKS = "", " %H:%M", " %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %I:%M %p", " %I:%M:%S %p"
+_MONTHS = "%Y-%m", "%Y/%m", "%m/%Y", "%B %Y"
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
@@ -90,6 +99,33 @@ def with_names(model: HMM, data: Data) -> HMM:
     """The model under the names of the columns that were read, if they have any."""
     columns = data.names_of_columns or model.columns
     return HMM(model.start, model.transitions, model.emissions, model.states, model.end, columns)
+
+
+def step_times(data: Data) -> tuple[Array, str] | None:
+    """(T,) dates or numbers for the axis of a picture, and their name; None unless they rise in just one reading."""
+    if (table := data.table) is None or (column := data.time_column) is None:
+        return None
+    cells = table.cells[column].str.strip_chars()[slice(None) if data.rows is None else data.rows]
+    name = table.title(column) if table.headers and table.headers[0][column] else ""
+    text, firsts = cells.str.replace(r"(\d)T(\d)", "$1 $2"), cells + " 1"
+    forms = [(text, "".join(form)) for form in itertools.product(_DAYS, _CLOCKS)]
+    forms += [(firsts, f"{form} %d") for form in _MONTHS]
+    # %Y would take a year of two digits for one in the first century.
+    dates = [
+        times
+        for given, form in forms
+        if _rising(given.head(1).str.to_datetime(form, strict=False))
+        and _rising(times := given.str.to_datetime(form, strict=False, cache=False))
+        and 1000 < times[0].year < 3000
+    ]
+    if dates:
+        return (dates[0].to_numpy(), name or "date") if all(map(dates[0].equals, dates)) else None
+    numbers = cells.cast(pl.Float64, strict=False)
+    return (numbers.to_numpy(), name) if name and _rising(numbers) and numbers.is_finite().all() else None
+
+
+def _rising(times: pl.Series) -> bool:
+    return not times.has_nulls() and times.is_sorted() and (len(times) == 1 or times[0] != times[-1])
 
 
 def model_record(model: HMM, data: Data, arguments: argparse.Namespace) -> dict[str, Any]:

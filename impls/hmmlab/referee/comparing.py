@@ -24,10 +24,12 @@ from hmmlab.referee.reproduction import script
 from hmmlab.referee.shrinking import shrink
 from hmmlab.referee.submission import as_backend
 from hmmlab.referee.trajectory import Follower, trajectory, well_formed
-from hmmlab.referee.truth import QUANTITIES, Truth
+from hmmlab.referee.truth import QUANTITIES, Truth, is_long
 from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, Verdict
 
 DEFAULT_BACKENDS = ("native", "textbook", "hmmlearn", "pomegranate")
+LOOPED_STEPS = 500_000
+"""pomegranate loops over time in Python, and takes about ten seconds for this many steps, those of all updates."""
 
 
 def compare(
@@ -65,13 +67,17 @@ def compare(
         result.log_likelihood = truth.data.total(truth.scores + found.offset)
     elif found is not model:
         result.note = f"Only the numbers in your {type(model).__name__} were used: none of its code was judged."
+    long = is_long(held.n_states, truth.data)
+    if long and backends is None:  # The compiled reference takes its place.
+        entrants = [entrant for entrant in entrants if entrant != "textbook"]
     with ExitStack() as stack:
         everyone = [truth.name, *(entrant for entrant in entrants if entrant != truth.name)]
-        contestants = [stack.enter_context(entered(backend, timeout)) for backend in everyone]
+        contestants = [stack.enter_context(entered(backend, timeout, long)) for backend in everyone]
+        once, repeatedly = (contestants if result.required else _in_time(contestants, truth, n) for n in (1, updates))
         verdicts = {
-            quantity: _follow_em(contestants, truth, updates, result)
+            quantity: _follow_em(repeatedly, truth, updates, result)
             if quantity == "em"
-            else [_verdict(contestant, quantity, truth, result) for contestant in contestants]
+            else [_verdict(contestant, quantity, truth, result) for contestant in once]
             for quantity in QUANTITIES
             if quantity in asked and (updates or quantity != "em")
         }
@@ -108,9 +114,10 @@ def _idle_workers(process: int, import_path: tuple[str, ...]) -> dict[str, Worke
 
 
 @contextmanager
-def entered(backend: str | Backend, timeout: float | None) -> Iterator[Contestant]:
-    """Our engines, and a backend that is not installed, need no worker."""
-    if timeout is None or backend in ENGINES or not _installed(backend):
+def entered(backend: str | Backend, timeout: float | None, long: bool = False) -> Iterator[Contestant]:
+    """A backend that is not installed needs no worker. Nor do our engines, but for those in Python on `long` data."""
+    quick = backend in ENGINES and not (long and backend in ("textbook", "exhaustive"))
+    if timeout is None or quick or not _installed(backend):
         yield Contestant(backend)
     elif isinstance(backend, str):
         idle = _idle_workers(os.getpid(), tuple(sys.path))
@@ -122,6 +129,17 @@ def entered(backend: str | Backend, timeout: float | None) -> Iterator[Contestan
     else:  # Its code may have been edited and reloaded since the last call.
         with Worker() as worker:
             yield Contestant(backend, worker, timeout)
+
+
+class _Spared(Contestant):
+    def trial(self, *question: Any, **options: Any) -> tuple[Verdict, Any]:
+        return Verdict(NOT_JUDGED, detail="too slow on so many steps to run unasked; name it as a backend"), None
+
+
+def _in_time(contestants: list[Contestant], truth: Truth, passes: int) -> list[Contestant]:
+    """The default backends, without asking pomegranate what takes it minutes. It batches sequences of one length."""
+    slow = passes * np.unique(truth.data.lengths).sum() > LOOPED_STEPS and _installed("pomegranate")
+    return [_Spared(each.backend) if slow and each.name == "pomegranate" else each for each in contestants]
 
 
 def _installed(backend: str | Backend) -> bool:
@@ -192,7 +210,7 @@ def _reproduce(
     seconds: float,
 ) -> str:
     backend = next(entrant for entrant in entrants if Contestant(entrant).name == row.backend)
-    with entered(backend, timeout) as contestant:
+    with entered(backend, timeout, is_long(model.n_states, data)) as contestant:
         truth = Truth(model, data)
         for step in trajectory(truth, updates - 1 if row.quantity == "em" else 0):
             if not step.doubt(row.quantity) and (verdict := contestant.trial(row.quantity, step)[0]).failed:

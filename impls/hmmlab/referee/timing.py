@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmlab.backend import Backend, Prepared, get_backend
+from hmmlab.backend import Backend, Engine, Prepared, get_backend
 from hmmlab.errors import HMMError
 from hmmlab.inference.asking import checked
 from hmmlab.inference.decoding import viterbi
@@ -56,10 +56,10 @@ def time_operation(
 def prepare_operation(
     backend: Backend, operation: str, model: HMM, x: Any, lengths: ArrayLike | None, updates: int
 ) -> Prepared:
-    """An adapter's own work on converted inputs. Other backends go through the public functions, checks and all."""
+    """A backend's own work on converted inputs. Engines go through the public functions, checks and all."""
     if operation not in OPERATIONS:
         raise HMMError(f"operation {operation!r} is unknown; choose from {', '.join(OPERATIONS)}")
-    if type(backend).prepare is Backend.prepare:
+    if isinstance(backend, Engine) and type(backend).prepare is Backend.prepare:
         return {
             "log-likelihood": Prepared(lambda: log_likelihood(model, x, lengths=lengths, backend=backend), float),
             "viterbi": Prepared(

@@ -15,8 +15,8 @@ from hmmlab.model.emissions.categorical import Categorical
 from hmmlab.model.emissions.product import Product
 from hmmlab.model.sequences import Sequences
 from hmmlab.plot.style import backend_style, literal
-from hmmlab.referee.report.findings import Findings, in_steps
-from hmmlab.referee.verdicts import AGREES, WRONG
+from hmmlab.referee.report.findings import Findings
+from hmmlab.referee.verdicts import AGREES, FAILED, REFERENCE
 
 WIDTH = 8.0
 DRAWN_COLUMNS = 3
@@ -25,22 +25,24 @@ UNITS = {"log-likelihood": "nats", "posteriors": "probability", "viterbi": "nats
 
 
 def errors(found: Findings, figure: Figure) -> str:
-    names = [name for name in found.backends if name != found.overview["reference"]] or found.backends
+    judged = {name for (name, _), row in found.verdicts.items() if row["verdict"] != REFERENCE}
+    names = [name for name in found.backends if name in judged] or found.backends
     for quantity, ax in _panels(found, figure, names).items():
         rows = [found.verdicts[name, quantity] for name in names]
         for y, row in enumerate(rows):
+            outcome = found.outcome(row["backend"], quantity)
             if row["error"]:
                 ax.plot(row["error"], y, **_mark(row["backend"]))
                 ax.plot(row["tolerance"] or np.nan, y, "k|", markersize=14)
-                if row["verdict"] == WRONG:
-                    _label(ax, row["error"], y, WRONG)
+                if outcome != AGREES:
+                    _label(ax, 0.5, y, outcome, ax.get_yaxis_transform())
             else:
-                _say(ax, y, "no difference" if row["verdict"] == AGREES else row["verdict"])
+                _say(ax, y, "no difference" if row["verdict"] == AGREES else outcome)
         _log_axis(ax, [row[name] for row in rows if row["error"] for name in ("error", "tolerance") if row[name]])
         ax.set(title=found.title(quantity), xlabel=f"error ({UNITS[quantity]})")
     tolerance = Line2D([], [], color="black", marker="|", markersize=10, linestyle="none")
-    figure.legend([tolerance], ["what float64 rounding can explain"], loc="outside lower right")
-    part = f", on the first {in_steps(found.steps['posteriors'])} only" * found.partial
+    figure.legend([tolerance], ["what rounding can explain"], loc="outside lower right")
+    part = ", on part of the data only" * found.partial
     return f"The largest absolute difference from {found.overview['reference']}{part}. A path is judged by its score."
 
 
@@ -54,7 +56,9 @@ def states(found: Findings, figure: Figure) -> str:
         (_labelled(model.emissions, data), data.lengths) if isinstance(model.emissions, Product) else (data, None)
     )
     names = row["columns"] if len(row["columns"]) == width else [None] * width
-    times = np.array(row["dates"], "datetime64") if row["dates"] else every * np.arange(len(data.values))
+    numbers = row.get("times") or every * np.arange(len(data.values))
+    times = np.array(row["dates"], "datetime64") if row["dates"] else np.array(numbers)
+    axis = row.get("axis", "date" if row["dates"] else "step")
     shown = min(width, DRAWN_COLUMNS)
     figure.set_size_inches(WIDTH, 1.8 + 1.4 * shown)
     axes = figure.subplots(shown, sharex=True, squeeze=False, height_ratios=[1.3, 1, 1][:shown])[:, 0]
@@ -63,8 +67,8 @@ def states(found: Findings, figure: Figure) -> str:
         options: dict[str, Any] = {"column": column, "times": times, "ylabel": names[column], "legend": column == 0}
         plot.states(model, x, np.array(row["states"]), lengths=lengths, posteriors=shares, ax=ax, **options)
         if not row["dates"]:
-            ax.xaxis.set_major_formatter("{x:,.10g}")
-        ax.set_xlabel("" if column < shown - 1 else "date" if row["dates"] else "step")
+            ax.xaxis.set_major_formatter("{x:,.10g}" if axis == "step" else "{x:.10g}")
+        ax.set_xlabel("" if column < shown - 1 else literal(axis))
     return (
         "The data, coloured by the Viterbi path that native finds."
         + f" All steps were decoded, and one in {every:,} is drawn." * (every > 1)
@@ -90,7 +94,8 @@ def convergence(found: Findings, figure: Figure) -> str:
     plot.convergence(found.histories, ax=left)
     pace = {name: found.seconds(name, "em") for name, history in found.histories.items() if len(history) > 1}
     if later := {name: found.histories[name][1:] for name, seconds in pace.items() if seconds}:
-        seconds = {name: np.arange(1, len(history) + 1) * (pace[name] or 0) for name, history in later.items()}
+        scale = found.steps["em"] / found.timed_steps
+        seconds = {name: np.arange(1, len(history) + 1) * scale * (pace[name] or 0) for name, history in later.items()}
         plot.convergence(later, seconds=seconds, legend=False, ax=right)
         right.set_xscale("log")
     for ax in left, right:  # A flat history would otherwise have its rounding magnified.
@@ -98,12 +103,15 @@ def convergence(found: Findings, figure: Figure) -> str:
         ax.set_ylim(min(low, high - LEAST_NATS), max(high, low + LEAST_NATS))
     right.set(xlabel="time (s)", ylabel="log-likelihood (nats)")
     return (
-        f"Each backend's own updates from the same start, on {in_steps(found.steps['em'])}. "
-        "Time is the number of updates times the median time of one."
+        f"Each backend's own updates from the same start, on {found.extent(found.steps['em'])}. "
+        "Time is the number of updates times the median time of one"
+        + (f", scaled up from {found.extent(found.timed_steps)}." if found.timed_steps < found.steps["em"] else ".")
     )
 
 
 def runtime(found: Findings, figure: Figure) -> str:
+    if not found.timings:
+        return _nothing(figure, "No backend gave an answer to time.")
     for quantity, ax in _panels(found, figure, found.backends).items():
         for y, name in enumerate(found.backends):
             verdict, row = found.verdicts[name, quantity]["verdict"], found.timings.get((name, quantity), {})
@@ -113,11 +121,12 @@ def runtime(found: Findings, figure: Figure) -> str:
             median = 1000 * row["median"]
             ax.hlines(y, 1000 * row["low"], 1000 * row["high"], color=_mark(name)["color"])
             ax.plot(median, y, **_mark(name))
-            _label(ax, median, y, f"{float(f'{median:.2g}'):,g}" + ", wrong" * (verdict == WRONG))
+            remark = f", {verdict}" if verdict in FAILED else ", float32" * (found.outcome(name, quantity) != verdict)
+            _label(ax, median, y, f"{float(f'{median:.2g}'):,g}{remark}")
         _log_axis(ax, [1000 * row["median"] for row in found.timings.values() if "median" in row])
         ax.set(title="one EM update" if quantity == "em" else found.title(quantity), xlabel="time (ms)")
     return (
-        f"Median and quartiles of repeated calls on {in_steps(found.steps['em'])}, "
+        f"Median and quartiles of repeated calls on {found.extent(found.timed_steps)}, "
         "without imports, compilation or the conversion of a peer's inputs."
         + " hmmlearn is in its default log mode; --backend hmmlearn-scaling times its faster one."
         * (("hmmlearn", "posteriors") in found.timings and "hmmlearn-scaling" not in found.backends)
@@ -154,8 +163,8 @@ def _mark(backend: str) -> dict[str, Any]:
     return backend_style(backend) | {"linestyle": "none", "markersize": 6.5, "markeredgewidth": 1.4}
 
 
-def _label(ax: Axes, x: float, y: int, text: str) -> None:
-    ax.annotate(text, (x, y), (0, 6), textcoords="offset points", ha="center", fontsize=7.5)
+def _label(ax: Axes, x: float, y: int, text: str, coordinates: Any = "data") -> None:
+    ax.annotate(text, (x, y), (0, 6), xycoords=coordinates, textcoords="offset points", ha="center", fontsize=7.5)
 
 
 def _say(ax: Axes, y: int, text: str) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from hmmlab.display import printable, table
 from hmmlab.formats.rows import Row
-from hmmlab.referee.verdicts import MISSING, NOT_JUDGED, UNSUPPORTED, Verdict
+from hmmlab.referee.verdicts import MISSING, NOT_JUDGED, RIGHT, UNSUPPORTED, WRONG, Verdict
 
 
 def in_steps(count: int) -> str:
@@ -25,10 +25,20 @@ class Findings:
         self.script = next((row["script"] for row in kinds["reproduction"]), None)
         self.backends = list(dict.fromkeys(backend for backend, _ in self.verdicts))
         self.steps: dict[str, int] = {quantity: row["steps"] for (_, quantity), row in self.verdicts.items()}
-        self.partial = bool(self.steps["posteriors"] < self.overview["steps"])
+        self.partial = bool(min(self.steps.values()) < self.overview["steps"])
+        self.timed_steps: int = next((row["steps"] for row in self.timings.values()), 0)
 
     def seconds(self, backend: str, quantity: str) -> float | None:
         return self.timings.get((backend, quantity), {}).get("median")
+
+    def outcome(self, backend: str, quantity: str) -> str:
+        """The verdict, with the precision if that is not float64."""
+        row = self.verdicts[backend, quantity]
+        single = row.get("precision") == "float32" and row["verdict"] in (*RIGHT, WRONG)
+        return str(row["verdict"]) + " in float32" * single
+
+    def extent(self, count: int) -> str:
+        return f"the first {in_steps(count)}" if count < self.overview["steps"] else in_steps(count)
 
     def title(self, quantity: str) -> str:
         return {"viterbi": "Viterbi path", "em": f"{self.overview['updates']} EM updates"}.get(quantity, quantity)
@@ -44,10 +54,11 @@ class Findings:
 
     def verdict_table(self, style: str) -> str:
         def cell(row: Row) -> str:
-            return str(row["verdict"]) + (f" ({row['error']:.0e})" if row["error"] else "")
+            return self.outcome(row["backend"], row["quantity"]) + (f" ({row['error']:.0e})" if row["error"] else "")
 
         body = [[name, *(cell(self.verdicts[name, quantity]) for quantity in self.steps)] for name in self.backends]
-        corner = f"on the first {in_steps(self.steps['posteriors'])}" if self.partial else "backend"
+        judged = self.steps["posteriors"]
+        corner = f"on {self.extent(judged)}" if judged < self.overview["steps"] else "backend"
         return table([corner, *map(self.title, self.steps)], body, style)
 
     def time_table(self, style: str) -> str:
@@ -58,28 +69,30 @@ class Findings:
         timed = dict.fromkeys(backend for backend, _ in self.timings)
         body = [[name, *(milliseconds(name, quantity) for quantity in self.steps)] for name in timed]
         titles = [self.title(quantity) if quantity != "em" else "EM update" for quantity in self.steps]
-        return table([f"ms on {in_steps(self.steps['em'])}", *titles], body, style)
+        return table([f"ms on {self.extent(self.timed_steps)}", *titles], body, style) if body else ""
 
     def notes(self) -> list[str]:
-        """Why a backend failed or gave no answer, and what was judged on part of the data only."""
+        """Why a backend failed or gave no answer, or was not judged."""
         reasons: dict[tuple[str, str], list[str]] = defaultdict(list)  # By place and reason: the backends.
         for (backend, quantity), row in self.verdicts.items():
             verdict = Verdict(row["verdict"], sequence=row["sequence"], step=row["step"], detail=row["detail"])
             if verdict.note and not (verdict.right and quantity != "em"):
-                general = verdict.verdict in (MISSING, UNSUPPORTED, NOT_JUDGED)
-                reasons["" if general else self.title(quantity), verdict.note].append(backend)
+                general = verdict.verdict in (MISSING, UNSUPPORTED)
+                place = NOT_JUDGED if verdict.verdict == NOT_JUDGED else self.title(quantity)
+                reasons["" if general else place, verdict.note].append(backend)
         for (backend, quantity), row in self.timings.items():
             if "failure" in row:
                 reasons[f"time of {self.title(quantity)}", row["failure"]].append(backend)
-        notes = [f"{', '.join(who)} ({place}): {why}" if place else why for (place, why), who in reasons.items()]
-        if self.steps["em"] < self.steps["posteriors"]:
-            notes.append(f"EM was followed on the first {self.steps['em']:,} steps; --em-steps sets how many.")
-        return notes
+        return [
+            f"{', '.join(dict.fromkeys(who))} ({place}): {why}" if place else why
+            for (place, why), who in reasons.items()
+        ]
 
     def summary(self) -> str:
-        judged, steps = self.steps["posteriors"], self.overview["steps"]
-        cut = f"Only the first {judged:,} of {steps:,} steps were judged (--steps {steps} judges all). "
-        return cut * self.partial + str(self.overview["summary"])
+        judged, followed, steps = self.steps["posteriors"], self.steps["em"], self.overview["steps"]
+        cuts = [f"Only the first {judged:,} of {steps:,} steps were judged."] * (judged < steps)
+        cuts += [f"EM was judged on only the first {followed:,} of {steps:,} steps."] * (followed < judged)
+        return " ".join([*cuts, self.overview["summary"]])
 
     def text(self) -> str:
         facts = "\n".join(f"{name + ':':9}{printable(fact)}" for name, fact in self.facts().items())

@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from hmmlab.arrays import Array
+from hmmlab.backend import Backend, get_backend
 from hmmlab.errors import HMMError
 from hmmlab.formats.model_file import to_record
 from hmmlab.formats.rows import Row
@@ -19,14 +20,17 @@ from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
 from hmmlab.referee.comparing import compare, entered
 from hmmlab.referee.comparison import Comparison
+from hmmlab.referee.report.starting import em_start
 from hmmlab.referee.timing import time_operation
-from hmmlab.referee.truth import QUANTITIES
-from hmmlab.referee.verdicts import NOT_JUDGED, RAISED, REFERENCE, WRONG, Verdict
+from hmmlab.referee.truth import QUANTITIES, is_long
+from hmmlab.referee.verdicts import FLOAT32_ONLY, NOT_JUDGED, REFERENCE, TIMED_OUT, WRONG, Verdict
 from hmmlab.threads import get_threads
 
-STEPS, EM_STEPS = 200_000, 5_000
-"""The reference and pomegranate loop over time in Python. With few states, they take seconds on this many steps."""
+TIMED_STEPS = 5_000
+"""Timing repeats each call, and some backends loop over time in Python. With many states it takes fewer steps."""
 FEWEST_STEPS = 50
+TIMED = REFERENCE, WRONG, FLOAT32_ONLY
+"""With the right ones, the verdicts of the answers that are timed."""
 SHRINKING_SECONDS = 5
 DRAWN_STEPS, DRAWN_VALUES, HELD_POSTERIORS = 20_000, 400_000, 50_000_000
 
@@ -36,64 +40,72 @@ class Subject:
     """What is compared, with the words that the report uses for it."""
 
     model: HMM
-    start: HMM
-    """Where EM begins."""
     data: Sequences
     about: dict[str, str]
-    """Under "data", "model" and "start"."""
+    """Under "data" and "model"."""
     columns: Sequence[str] = ()
-    dates: Array | None = None
+    times: tuple[Array, str] | None = None
+    """The date or number of each step, and their name."""
+    start: tuple[HMM, str] | None = None
+    """Where EM begins, and the words for it. None leaves that to `em_start`."""
 
 
 def measure(
     subject: Subject,
-    backends: Sequence[str] | None,
+    backends: Sequence[str | Backend] | None,
     updates: int,
     steps: int | None,
     em_steps: int | None,
     timeout: float,
 ) -> list[Row]:
-    """EM is judged, and everything is timed, on the first `em_steps`; the rest is judged on the first `steps`."""
+    """All steps are judged, unless `steps`, or `em_steps` for EM, say how many."""
     model, data = subject.model, subject.data
-    dearer = max(1, model.n_states**2 / 250)
-    part = prefix(model, data, steps or max(int(STEPS / dearer), FEWEST_STEPS))
-    em_part = prefix(model, part, em_steps or max(int(EM_STEPS / dearer), FEWEST_STEPS))
-    questions = (model, part, QUANTITIES[:-1]), (subject.start, em_part, QUANTITIES[-1:])
-    inference, learning = (
-        compare(start, x, backends=backends, quantities=asked, updates=updates, timeout=timeout)
-        for start, x, asked in tqdm(questions, "comparing", leave=False, disable=None)
-    )
-    whole, score = _joined(inference, learning), log_likelihood(model, data)
-    rows = [_overview(subject, whole, score, updates)]
+    part = prefix(model, data, steps or len(data.values))
+    em_part = prefix(model, part, em_steps or len(part.values))
+    timed_steps = max(int(TIMED_STEPS / max(1, model.n_states**2 / 250)), FEWEST_STEPS)
+    start, about_start = subject.start or em_start(model, em_part, updates)
+    # The model itself is always updated too, since a fault may show at its numbers alone.
+    questions = [(model, part, QUANTITIES[:-1], 0), (start, em_part, QUANTITIES[-1:], updates)]
+    questions += [(model, em_part, QUANTITIES[-1:], 1)] * (start is not model)
+    results = [
+        compare(begin, x, backends=backends, quantities=asked, updates=count, timeout=timeout)
+        for begin, x, asked, count in tqdm(questions, "comparing", leave=False, disable=None)
+    ]
+    whole, score = _joined(*results), log_likelihood(model, data)
+    rows = [_overview(replace(subject, about=subject.about | {"start": about_start}), whole, score, updates)]
     for row in whole:
         rows.append(
             {"kind": "verdict", "steps": len((em_part if row.quantity == "em" else part).values)} | row.record()
         )
-    for name, history in learning.histories.items():
+    for name, history in results[1].histories.items():
         rows.append({"kind": "history", "backend": name, "values": history[np.isfinite(history).cumprod() > 0]})
-    rows += _timings(whole, subject, em_part, timeout)
-    return rows + _reproduction(inference, learning) + ([_decoded(subject)] if score > -np.inf else [])
+    rows += _timings(whole, backends or (), model, start, prefix(model, em_part, em_steps or timed_steps), timeout)
+    return rows + _reproduction(*results) + ([_decoded(subject)] if score > -np.inf else [])
 
 
 def _reproduction(*results: Comparison) -> list[Row]:
     """Of the first failure that shows again. A time-out cannot be shrunk, and would take as long once more."""
     for result in results:
-        for row in (row for row in result if row.verdict in (WRONG, RAISED)):
+        for row in (row for row in result if row.failed and row.verdict != TIMED_OUT):
             with contextlib.suppress(HMMError):
                 script = result.reproduction(row.backend, row.quantity, SHRINKING_SECONDS)
                 return [{"kind": "reproduction", "script": script}]
     return []
 
 
-def _joined(first: Comparison, second: Comparison) -> Comparison:
-    """A row for every backend and quantity, even if only one part of the data was short enough to enumerate."""
-    given = {(row.backend, row.quantity): row for row in [*first, *second]}
+def _joined(inference: Comparison, learning: Comparison, at_model: Comparison | None = None) -> Comparison:
+    """A row for every backend and quantity, even if the parts of the data have different references."""
+    given = {(row.backend, row.quantity): row for row in [*inference, *learning]}
+    for row in () if at_model is None else at_model:
+        if row.failed and not given[row.backend, row.quantity].failed:
+            given[row.backend, row.quantity] = replace(row, detail=f"from the model itself, {row.detail}")
     rows = [
         given.get((backend, quantity), Verdict(NOT_JUDGED, backend=backend, quantity=quantity))
         for backend in dict.fromkeys(backend for backend, _ in given)
         for quantity in QUANTITIES
     ]
-    return replace(first, rows=rows, reference=" and ".join(dict.fromkeys([first.reference, second.reference])))
+    references = dict.fromkeys([inference.reference, learning.reference])
+    return replace(inference, rows=rows, reference=" and ".join(references))
 
 
 def prefix(model: HMM, data: Sequences, limit: int) -> Sequences:
@@ -124,20 +136,23 @@ def _overview(subject: Subject, result: Comparison, score: float, updates: int) 
     }
 
 
-def _timings(result: Comparison, subject: Subject, data: Sequences, timeout: float) -> Iterator[Row]:
-    answered = [row for row in result if row.right or row.verdict in (REFERENCE, WRONG)]
-    for row in tqdm(answered, "timing", leave=False, disable=None):
-        model = subject.start if row.quantity == "em" else subject.model
-        updates = 1 if row.detail else 2  # A note on EM says that it could not go on.
-        with entered(row.backend, timeout) as contestant:
-            try:
-                times = contestant.call(_time, row.quantity, model, data, updates)
-            except Exception as error:  # A peer may raise anything on other data than it was judged on.
-                times = {"failure": str(error)}
-        yield {"kind": "timing", "backend": row.backend, "quantity": row.quantity, "steps": len(data.values)} | times
+def _timings(
+    result: Comparison, backends: Sequence[str | Backend], model: HMM, start: HMM, data: Sequences, timeout: float
+) -> Iterator[Row]:
+    given = {get_backend(backend).name: backend for backend in backends}
+    for name in tqdm(result.compared, "timing", leave=False, disable=None):
+        with entered(given.get(name, name), timeout, is_long(model.n_states, data)) as contestant:
+            for row in (row for row in result if row.backend == name and (row.right or row.verdict in TIMED)):
+                updates = 1 if row.detail else 2  # A note on EM says that it could not go on.
+                begin = start if row.quantity == "em" else model
+                try:
+                    times = contestant.call(_time, row.quantity, begin, data, updates)
+                except Exception as error:  # A peer may raise anything on other data than it was judged on.
+                    times = {"failure": str(error)}
+                yield {"kind": "timing", "backend": name, "quantity": row.quantity, "steps": len(data.values)} | times
 
 
-def _time(backend: str, quantity: str, model: HMM, data: Sequences, updates: int) -> Row:
+def _time(backend: str | Backend, quantity: str, model: HMM, data: Sequences, updates: int) -> Row:
     timing = time_operation(backend, quantity, model, data, updates=updates, seconds=0.1)
     return {"median": timing.median, "low": timing.low, "high": timing.high, "repeats": timing.repeats}
 
@@ -147,12 +162,15 @@ def _decoded(subject: Subject) -> Row:
     model, data = subject.model, replace(subject.data, listed=False)
     count, width = len(data.values), data.values[0].size + model.n_states
     every = -(-count // max(min(DRAWN_STEPS, DRAWN_VALUES // width), FEWEST_STEPS))
-    values = data.values[::every]
+    values, (times, axis) = data.values[::every], subject.times or (np.arange(count), "step")
+    dated = times.dtype.kind == "M"
     return {
         "kind": "decoded",
         "every": every,
         "columns": list(subject.columns),
-        "dates": None if subject.dates is None else subject.dates[::every].astype(str),
+        "axis": axis,
+        "dates": times[::every].astype(str) if dated else None,
+        "times": None if dated else times[::every],
         "dtype": values.dtype.name,
         "values": np.where(np.isnan(values), np.array(None), values),
         "offsets": np.unique(-(-data.offsets // every)),
