@@ -149,7 +149,7 @@ def test_no_prior_shows_in_an_update_by_dynamax(backend, family):
         ("pomegranate", "gaussian/one-step", "posteriors", "raised"),
         ("pomegranate", "gaussian/one-step", "em", "raised"),
         ("pomegranate", "bernoulli/emission-zeros", "log-likelihood", "unsupported"),
-        ("hmmlearn-scaling", "gaussian/outlier", "log-likelihood", "unsupported"),
+        ("hmmlearn-scaling", "gaussian/outlier", "log-likelihood", "raised"),
         ("hmmlearn-scaling", "categorical/fading-slowly", "log-likelihood", "wrong"),
     ],
 )

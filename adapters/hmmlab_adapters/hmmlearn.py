@@ -8,7 +8,6 @@ import numpy as np
 import hmmlab as hl
 from hmmlab.arrays import Array, Ints
 from hmmlab.backend import ModelObject, Prepared
-from hmmlab.errors import UnsupportedError
 from hmmlab.model.sequences import Sequences
 from hmmlab_adapters.base import Adapter, columns, comes_from, lacking
 from hmmlab_adapters.hmmlearn_models import from_hmmlearn, quiet, to_hmmlearn
@@ -33,16 +32,6 @@ class Hmmlearn(Adapter):
             return self.prepare(operation, model, data)
         peer, x = self._converted(operation, model, data)
         return Prepared(lambda: [peer.score(part) for part in data.split(x)], np.array)
-
-    def _answer(self, operation: str, model: hl.HMM, data: Sequences) -> Any:
-        try:
-            return super()._answer(operation, model, data)
-        except ValueError as error:
-            # The scaling mode refuses an underflow with a bare ValueError. Any other would come in the log mode too.
-            if self.implementation == "log" or type(error) is not ValueError:
-                raise
-            LOG.log_likelihoods(model, data)
-            raise UnsupportedError(f"{self.name} refuses these data: {error}") from None
 
     def prepare(self, operation: str, model: hl.HMM, data: Sequences, updates: int = 1) -> Prepared:
         """The prepared log-likelihoods are one number, their sum, since that is all that one call of `score` gives."""

@@ -28,8 +28,6 @@ from hmmlab.referee.truth import QUANTITIES, Truth, is_long
 from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, Verdict
 
 DEFAULT_BACKENDS = ("native", "textbook", "hmmlearn", "pomegranate")
-LOOPED_STEPS = 500_000
-"""pomegranate loops over time in Python, and takes about ten seconds for this many steps, those of all updates."""
 
 
 def compare(
@@ -73,11 +71,10 @@ def compare(
     with ExitStack() as stack:
         everyone = [truth.name, *(entrant for entrant in entrants if entrant != truth.name)]
         contestants = [stack.enter_context(entered(backend, timeout, long)) for backend in everyone]
-        once, repeatedly = (contestants if result.required else _in_time(contestants, truth, n) for n in (1, updates))
         verdicts = {
-            quantity: _follow_em(repeatedly, truth, updates, result)
+            quantity: _follow_em(contestants, truth, updates, result)
             if quantity == "em"
-            else [_verdict(contestant, quantity, truth, result) for contestant in once]
+            else [_verdict(contestant, quantity, truth, result) for contestant in contestants]
             for quantity in QUANTITIES
             if quantity in asked and (updates or quantity != "em")
         }
@@ -129,17 +126,6 @@ def entered(backend: str | Backend, timeout: float | None, long: bool = False) -
     else:  # Its code may have been edited and reloaded since the last call.
         with Worker() as worker:
             yield Contestant(backend, worker, timeout)
-
-
-class _Spared(Contestant):
-    def trial(self, *question: Any, **options: Any) -> tuple[Verdict, Any]:
-        return Verdict(NOT_JUDGED, detail="too slow on so many steps to run unasked; name it as a backend"), None
-
-
-def _in_time(contestants: list[Contestant], truth: Truth, passes: int) -> list[Contestant]:
-    """The default backends, without asking pomegranate what takes it minutes. It batches sequences of one length."""
-    slow = passes * np.unique(truth.data.lengths).sum() > LOOPED_STEPS and _installed("pomegranate")
-    return [_Spared(each.backend) if slow and each.name == "pomegranate" else each for each in contestants]
 
 
 def _installed(backend: str | Backend) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from hmmlab.display import printable, table
 from hmmlab.formats.rows import Row
-from hmmlab.referee.verdicts import MISSING, NOT_JUDGED, RIGHT, UNSUPPORTED, WRONG, Verdict
+from hmmlab.referee.verdicts import MISSING, NOT_JUDGED, REFERENCE, RIGHT, UNSUPPORTED, WRONG, Verdict
 
 
 def in_steps(count: int) -> str:
@@ -54,7 +54,8 @@ class Findings:
 
     def verdict_table(self, style: str) -> str:
         def cell(row: Row) -> str:
-            return self.outcome(row["backend"], row["quantity"]) + (f" ({row['error']:.0e})" if row["error"] else "")
+            error = f" ({row['error']:.0e})" if row["error"] and row["verdict"] != REFERENCE else ""
+            return self.outcome(row["backend"], row["quantity"]) + error
 
         body = [[name, *(cell(self.verdicts[name, quantity]) for quantity in self.steps)] for name in self.backends]
         judged = self.steps["posteriors"]
