@@ -10,6 +10,7 @@ import pytest
 
 import hmmlab as hl
 from hmmlab.cli import main
+from hmmlab.referee.catalogue import catalogue
 from hmmlab.referee.testing import examinations
 from submissions import loops, rescaled
 
@@ -60,10 +61,51 @@ def test_a_hang_and_an_exit_fail_and_the_other_functions_are_still_judged(check)
         "def posteriors(model, x): sys.exit(0)\n"
         "def viterbi(model, x): return hl.viterbi(model, x, backend='textbook').states\n"
     )
-    status, out, _ = check(source, "--json", "--timeout", "2")
+    status, out, _ = check(source, "--json", "--timeout", "0.5")
     verdicts = {(row["quantity"], row["verdict"]) for row in json.loads(out)["rows"]}
     assert status == 1
     assert {("log-likelihood", "timed out"), ("posteriors", "raised"), ("viterbi", "agrees")} <= verdicts
+
+
+@pytest.fixture
+def few_cases(monkeypatch):
+    some = [case for case in catalogue("categorical") if case.kind.group in ("ordinary", "small")]
+    monkeypatch.setattr("hmmlab.referee.declaration.catalogue", lambda *families, **scope: some)
+    monkeypatch.setattr("hmmlab.referee.checking.SHRINK_SECONDS", 0.3)
+
+
+def test_a_first_call_may_compile(check, few_cases):
+    source = (FOLDER / "loops.py").read_text() + (
+        "import functools, time\n"
+        "compiled, ready = functools.cache(time.sleep), viterbi\n"
+        "def viterbi(model, x): return compiled(2) or ready(model, x)\n"
+    )
+    assert check(source, "--timeout", "1")[0] == 0
+
+
+def test_a_batch_that_ignores_its_mask_fails_beside_a_right_single_form(check, few_cases):
+    source = (FOLDER / "arrays.py").read_text().replace("np.where((t < lengths)[:, None], stepped, alpha)", "stepped")
+    status, out, _ = check(source, "--json")
+    failed = {row["function"] for row in json.loads(out)["rows"] if row["verdict"] != "agrees"}
+    assert (status, failed) == (1, {"log_likelihoods"})
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "outcome"),
+    [
+        ("", 0, "checks in float32"),
+        (" + np.float64(1e-9)", 1, "is right to float32 and no further"),
+        (" + np.float64(1e-9)\nPRECISION = 'float32'", 0, "checks in float32"),
+        ("\nPRECISION = 'float64'", 1, "checks in float64"),
+    ],
+)
+def test_the_last_line_names_the_precision(check, few_cases, ending, status, outcome):
+    source = (
+        "import numpy as np, hmmlab as hl\n"
+        "def log_likelihood(model, x): return np.float32(hl.log_likelihood(model, x, backend='textbook'))"
+    )
+    given, out, _ = check(source + ending)
+    assert given == status and outcome in out.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,10 @@ def test_wrong_posteriors_are_sized_and_placed():
         answer[17:] += [1e-6, -1e-6]
         return answer
 
-    row = judged(backend(posteriors=posteriors), "posteriors", lengths=[10, 30])
+    own = backend(posteriors=posteriors)
+    assert judged(own, "posteriors").verdict == "right to float32"
+    own.precision = "float64"
+    row = judged(own, "posteriors", lengths=[10, 30])
     assert (row.verdict, row.sequence, row.step, row.error) == ("wrong", 1, 7, pytest.approx(1e-6))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -119,14 +120,21 @@ def test_an_outlier_at_the_end_of_long_data_is_judged(run, monkeypatch):
     assert failed == {("hmmlearn-scaling", quantity) for quantity in ("log-likelihood", "posteriors", "em")}
 
 
-def test_on_long_data_a_slow_backend_times_out_if_named_and_is_otherwise_not_judged(monkeypatch):
-    pytest.importorskip("pomegranate")
-    monkeypatch.setattr("hmmlab.referee.comparing.DEFAULT_BACKENDS", ("native", "textbook", "pomegranate"))
-    x = hl.sample(MODEL, 600_000, seed=0).observations
-    result = hl.compare(MODEL, x, updates=1)
-    assert result.summary == "In agreement with logspace: native. Not judged: pomegranate."
+def test_on_long_data_textbook_runs_only_if_named_and_may_time_out(monkeypatch):
+    monkeypatch.setattr("hmmlab.referee.comparing.DEFAULT_BACKENDS", ("native", "textbook"))
+    x = hl.sample(MODEL, 200_000, seed=0).observations
+    assert hl.compare(MODEL, x, updates=1).summary == "In agreement with logspace: native."
     result = hl.compare(MODEL, x, backends="textbook", quantities="posteriors", timeout=0.01)
     assert (result.agree, result.rows[-1].verdict) == (False, "timed out")
+
+
+def test_slow_updates_share_one_time_limit():
+    def em_step(model, sequences):
+        time.sleep(0.3)
+        return hl.baum_welch(model, sequences, max_iter=1, tol=None, backend="textbook").model
+
+    result = hl.compare(MODEL, [0.1, 2.5, 3.2, -0.7] * 9, backends=em_step, quantities="em", updates=9, timeout=1)
+    assert re.fullmatch(r"[2-5] of 9 updates; then its time limit of 1 s was used up", result.rows[-1].detail)
 
 
 @pytest.mark.parametrize("n_states", [1, 2])

@@ -1,5 +1,6 @@
 """EM, update after update: the reference's trajectory, and each backend's own beside it."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,7 +24,7 @@ def trajectory(truth: Truth, updates: int) -> Iterator[Truth]:
 
 
 class Follower:
-    """A backend that makes each update from its own last model."""
+    """A backend that makes each update from its own last model. Those after the first share one time limit."""
 
     def __init__(self, contestant: Contestant, model: HMM, updates: int) -> None:
         self.contestant, self.updates = contestant, updates
@@ -31,20 +32,27 @@ class Follower:
         """None once there is nothing to go on from."""
         self.history: list[float] = []
         self._verdicts: list[Verdict] = []
+        self._seconds: list[float] = []
 
     def follow(self, step: Truth) -> None:
         """Make the next update, or after the last one score its result. `step` is where the reference stands."""
         model, self.model = self.model, None
         if model is None:
             return
-        if len(self._verdicts) < self.updates and not step.doubt("em"):
-            self._update(step, model)
-            return
         if len(self._verdicts) < self.updates:
-            self._verdicts.append(Verdict(NOT_JUDGED, detail=step.doubt("em")))
+            if not (reason := step.doubt("em") or self._out_of_time()):
+                begin = time.monotonic()
+                self._update(step, model)
+                self._seconds.append(time.monotonic() - begin)
+                return
+            self._verdicts.append(Verdict(NOT_JUDGED, detail=reason))
         if self.history:
             verdict, scores = self.contestant.trial("log-likelihood", step, model)
             self.history += [step.data.total(np.asarray(scores, float))] if well_formed(verdict, scores) else []
+
+    def _out_of_time(self) -> str:
+        limit = self.contestant.timeout
+        return f"its time limit of {limit:g} s was used up" if limit and sum(self._seconds[1:]) > limit else ""
 
     def _update(self, step: Truth, model: HMM) -> None:
         verdict, given = self.contestant.trial("em", step, model)
