@@ -141,7 +141,7 @@ def test_slow_updates_share_one_time_limit():
 def test_em_starts_away_from_a_fitted_model_where_doing_nothing_is_wrong(no_peers, run, n_states):
     x = hl.sample(MODEL, 300, seed=0).observations
     model = hl.baum_welch(hl.fit(x, n_states, "gaussian").model, x, max_iter=500, tol=None).model
-    Path("idle, lazy.py").write_text('FAMILIES = ["gaussian"]\ndef em_step(model, sequences): return model')
+    Path("idle, lazy.py").write_text('PRECISION = "float64"\ndef em_step(model, sequences): return model')
     status, result = run(*saved(model, x), "--backend", "native", "--backend", "idle, lazy.py")
     history = result["histories"]["native"]
     assert history[0] + 0.01 < history[-1] < result["log_likelihood"] + 1e-9

@@ -78,9 +78,12 @@ def test_each_override_is_judged(method, fault, quantity):
 
 def test_a_density_is_known_by_its_values():
     def density(family):
-        return lambda self, x: family.logpdf((x[:, None] - self.means_) / self._covars_**0.5).sum(axis=2) - half_logs
+        def logs(self, x):
+            scales = self._covars_**0.5
+            return (family.logpdf((x[:, None] - self.means_) / scales) - np.log(scales)).sum(axis=2)
 
-    half_logs = np.log(MODEL.emissions.variances).sum(axis=1) / 2
+        return logs
+
     assert judged(subclassed(_compute_log_likelihood=density(stats.norm)), X)[0].agree
     for freedom in (4, 1e6):
         for use in (from_hmmlearn, lambda peer: hl.compare(peer, X)):

@@ -14,6 +14,7 @@ from hmmlab_adapters.base import Batches, columns, lacking, missing, parts
 from hmmlab_adapters.faithful import copied, held_to, updated
 from hmmlab_adapters.pomegranate_models import precision, read, tree
 
+METHODS = {"log_likelihoods": "log_probability", "posteriors": "predict_proba", "viterbi": "viterbi"}
 Inputs = Callable[[hl.HMM, Sequences, Batches, Mask], list[dict[str, Any]]]
 
 
@@ -55,8 +56,9 @@ class PomegranateObject(ModelObject):
                     peer.max_iter, peer.verbose = 1, False
                     peer.fit([batch["X"] for batch in inputs])
                     return None, updated(lambda fitted: read(fitted).model, peer)
-                method = {"log_likelihoods": "log_probability", "posteriors": "predict_proba", "viterbi": "viterbi"}
-                results = [torch.as_tensor(getattr(peer, method[operation])(**batch)).cpu() for batch in inputs]
+                method = getattr(peer, METHODS[operation])
+                # By position, since an override may give it another name.
+                results = [torch.as_tensor(method(batch.pop("X"), **batch)).cpu() for batch in inputs]
         if operation == "log_likelihoods":
             return batches.per_sequence(results)
         return batches.per_step(results) if operation == "posteriors" else (batches.per_step(results), None)

@@ -128,9 +128,8 @@ def _declaration(name: str, holder: object) -> Declaration:
     precision, scopes = getattr(holder, "PRECISION", None), {}
     if backend := _backend_in(holder):
         for quantity, method in METHODS.items():
-            if isinstance(backend, Engine) or getattr(getattr(backend, method), "__func__", None) is not getattr(
-                Backend, method
-            ):
+            inherited = getattr(getattr(backend, method), "__func__", None) is getattr(Backend, method)
+            if isinstance(backend, Engine) or not inherited:
                 scopes[SINGLE[quantity]] = BACKEND_SCOPE.declaring(families, end, missing)
         precision = precision or backend.precision
     arrays = {function: array_names(function, getattr(holder, function)) for function in _defined(holder)}
