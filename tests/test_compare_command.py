@@ -147,6 +147,7 @@ def test_em_starts_away_from_a_fitted_model_where_doing_nothing_is_wrong(no_peer
     assert history[0] + 0.01 < history[-1] < result["log_likelihood"] + 1e-9
     assert (status, result["rows"][-1]["verdict"], result["timings"][-1]["median"] > 0) == (1, "wrong", True)
     assert "idle, lazy.py" in result["reproduction"]
+    assert result["histories"]["idle, lazy.py"] == pytest.approx([history[0]] * 21)
 
 
 def test_a_fitted_model_itself_is_updated_too(no_peers, run, monkeypatch):

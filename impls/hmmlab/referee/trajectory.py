@@ -48,7 +48,8 @@ class Follower:
             self._verdicts.append(Verdict(NOT_JUDGED, detail=reason))
         if self.history:
             verdict, scores = self.contestant.trial("log-likelihood", step, model)
-            self.history += [step.data.total(np.asarray(scores, float))] if well_formed(verdict, scores) else []
+            given = well_formed(verdict, scores)
+            self.history.append(step.data.total(np.asarray(scores, float)) if given else _score(model, step))
 
     def _out_of_time(self) -> str:
         limit = self.contestant.timeout
@@ -65,7 +66,7 @@ class Follower:
             doubt = own.doubt("em")
             verdict = Verdict(NOT_JUDGED, detail=doubt) if doubt else self.contestant.trial("em", own)[0]
         self._verdicts.append(verdict)
-        self.history.append(np.nan if given[0] is None else float(given[0]))
+        self.history.append(_score(model, step) if given[0] is None else float(given[0]))
         self.model = given[1]
 
     def verdict(self) -> Verdict:
@@ -78,6 +79,11 @@ class Follower:
         others = [verdict.detail for verdict in self._verdicts if not verdict.right]
         detail = f"{len(right)} of {self.updates} updates; then {others[0]}" if others else ""
         return replace(max(right, key=lambda verdict: verdict.error or 0.0), detail=detail)
+
+
+def _score(model: HMM, step: Truth) -> float:
+    """The reference's log-likelihood of a backend's model, for a backend that gives none."""
+    return step.data.total(Truth(model, step.data).scores)
 
 
 def well_formed(verdict: Verdict, answer: object) -> bool:
