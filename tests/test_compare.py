@@ -69,6 +69,33 @@ def test_wrong_posteriors_are_sized_and_placed():
     assert (row.verdict, row.sequence, row.step, row.error) == ("wrong", 1, 7, pytest.approx(1e-6))
 
 
+@pytest.mark.parametrize(
+    ("spoil", "verdict"),
+    [
+        (lambda right: right * 1.001, "agrees"),
+        (lambda right: right * 1.3, "not judged"),
+        (lambda right: right * 0 - 7, "wrong"),
+        (lambda right: right * (np.arange(len(right)) < 4000)[:, None], "wrong"),
+    ],
+)
+def test_in_float32_a_large_error_on_long_data_is_never_agreement(spoil, verdict):
+    own = backend(
+        posteriors=lambda model, data: spoil(hl.posteriors(model, data.values)),
+        log_likelihoods=lambda model, data: [hl.log_likelihood(model, data.values)],
+    )
+    own.precision, x = "float32", hl.sample(MODEL, 5000, seed=0).observations
+    result = hl.compare(MODEL, x, backends=own, quantities=["log-likelihood", "posteriors"], timeout=None)
+    assert (result.rows[-1].verdict, result.agree) == (verdict, verdict == "agrees")
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1.03, "not judged"), (0, "invalid model"), (np.nan, "invalid model")])
+def test_float32_excuses_only_an_update_whose_sums_drift(factor, verdict):
+    own = backend(em_step=lambda model, data: (None, hl.HMM(model.start, factor * model.transitions, model.emissions)))
+    own.precision = "float32"
+    result = hl.compare(MODEL, np.tile(X, 25), backends=[own, "native"], quantities="em", timeout=None)
+    assert (result.rows[1].verdict, result.agree) == (verdict, False)
+
+
 def test_a_wrong_log_likelihood_is_placed_by_its_prefixes():
     own = backend(log_likelihoods=lambda model, data: TEXTBOOK.log_likelihoods(model, data) + (data.lengths > 23))
     row = judged(own, "log-likelihood")

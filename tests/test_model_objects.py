@@ -156,7 +156,7 @@ def test_another_model_is_refused(build, cause):
 
 def test_default_ends_are_allowed_for_but_not_dropped_silently():
     peer = hmm.DenseHMM(normals(), EDGES, [0.4, 0.6])
-    result, verdicts = judged(peer, BATCH)
+    result, verdicts = judged(peer, BATCH.clone().requires_grad_())
     assert peer.ends is None
     assert result.agree and verdicts == ["agrees"] * 3 + ["not judged"] and "-0.693147" in result.summary
     assert result.log_likelihood == pytest.approx(hl.log_likelihood(MODEL, list(BATCH)) - 4 * np.log(2), rel=1e-6)

@@ -105,8 +105,6 @@ def test_each_case_is_known_by_its_family():
 def test_what_is_not_declared_is_unsupported():
     undeclared = holding(log_likelihood=log_space.log_likelihood)
     for subject, case, reason in [
-        (loops, "gaussian/ragged", "AttributeError"),
-        (loops, "bernoulli/ragged", "family bernoulli"),
         (loops, "categorical/ending", "end probabilities"),
         (undeclared, "gaussian/missing-steps", "missing values"),
         (log_space, "diagonal-gaussian/ragged", "family diagonal-gaussian"),
@@ -116,8 +114,7 @@ def test_what_is_not_declared_is_unsupported():
         assert found.verdict == "unsupported" and reason in found.detail
     assert verdict(undeclared, case="gaussian/ragged").verdict == "agrees"
     assert verdict(holding(log_likelihood=lambda model, x: 0.0), case="gaussian/ragged").verdict == "wrong"
-    declared = holding(log_likelihood=loops.log_likelihood, FAMILIES="gaussian")
-    assert verdict(declared, case="gaussian/ragged").verdict == "raised"
+    assert verdict(loops, case="gaussian/ragged").verdict == "raised"
 
 
 def test_errors_have_verdicts_of_their_own():
@@ -159,6 +156,22 @@ def test_an_update_on_arrays_is_judged_and_may_not_change_them():
 
     assert verdict(holding(em_step=lambda start, transitions, log_emissions: (start, transitions)), "em").failed
     assert verdict(holding(viterbi=in_place), "viterbi").detail == "changed its arguments"
+
+
+@pytest.mark.parametrize("case", ["ending", "ragged", "one-step"])
+def test_an_update_that_takes_ends_also_serves_models_without(case):
+    def em_step(start, transitions, end, log_emissions):
+        firsts, rows = 0, 0
+        for table in log_emissions:
+            table = np.vstack([table[:-1], table[-1] + np.log(end)])
+            alpha = arrays.forward(np.log(start), np.log(transitions), table)
+            beta = arrays.backward(np.log(transitions), table) - arrays.log_sum(alpha[-1])
+            pairs = np.exp(alpha[:-1, :, None] + np.log(transitions) + (table + beta)[1:, None]).sum(axis=0)
+            firsts, rows = firsts + np.exp(alpha[0] + beta[0]), rows + np.c_[pairs, np.exp(alpha[-1] + beta[-1])]
+        rows /= rows.sum(axis=1, keepdims=True)
+        return firsts / len(log_emissions), rows[:, :-1], rows[:, -1]
+
+    assert verdict(em_step, "em", f"categorical/{case}").verdict == "agrees"
 
 
 def test_either_of_two_forms_can_fail():

@@ -13,6 +13,14 @@ class MissingBackendError(UnsupportedError):
     """A backend's library is not installed. The message holds the install line."""
 
 
+class SumError(HMMError):
+    """Probabilities that must sum to 1, and sum to `total`."""
+
+    def __init__(self, message: str, total: float = 0.0) -> None:
+        super().__init__(message)
+        self.total = total
+
+
 class InvalidModelError(HMMError):
     """A backend's update gave parameters that are no model, such as NaN or a row of zeros."""
 

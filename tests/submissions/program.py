@@ -4,9 +4,8 @@ import json
 import sys
 import time
 
-import numpy as np
-
 import arrays
+import numpy as np
 
 habit = sys.argv[-1]
 

@@ -173,6 +173,7 @@ def _left_out(result: Check) -> str:
             reasons.setdefault(re.sub(r"\b\d[\d.e+-]*|\binf\b", "", trial.verdict.detail), []).append(trial)
         ranked = sorted(reasons.values(), key=len, reverse=True)
         for trials in ranked[:SHOWN_REASONS]:
+            trials.sort(key=lambda trial: -(trial.verdict.error or 0))  # The largest error speaks for all.
             cases = _some(list(dict.fromkeys(trial.case.name for trial in trials)), 2)
             lines.append(_filled(f"{len(trials)} {verdict}: {trials[0].verdict.detail} ({cases})"))
         if rest := sum(map(len, ranked[SHOWN_REASONS:])):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmlab.arrays import Floats, Mask
-from hmmlab.errors import HMMError
+from hmmlab.errors import HMMError, SumError
 
 Label = str | int
 
@@ -58,7 +58,7 @@ def distributions(name: str, values: ArrayLike, dimensions: int) -> Floats:
     if off.max() > TYPED_ROUNDING + KEPT_AS_GIVEN:
         row = int(off.argmax())
         place = f"row {row} of {name}" if dimensions > 1 else name
-        raise HMMError(f"{place} sums to {sums.flat[row]:.6g}, but must sum to 1")
+        raise SumError(f"{place} sums to {sums.flat[row]:.6g}, but must sum to 1", float(sums.flat[row]))
     np.divide(array, sums, out=array, where=off > KEPT_AS_GIVEN)
     return array
 

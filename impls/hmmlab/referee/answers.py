@@ -44,7 +44,9 @@ class Answers(Submission):
 
     def call(self, function: str, model: HMM, data: Sequences) -> Any:
         if (reply := self._replies.get((function, _digest(model, data)))) is None:
-            raise MissingBackendError("the file holds no answer")
+            raise MissingBackendError(
+                "the file holds no answer; export with the --family, --end and --missing that it declares"
+            )
         return self._speaker.answer(reply, function, model, data)
 
 

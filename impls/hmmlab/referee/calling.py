@@ -91,7 +91,7 @@ def described(error: BaseException, file: str | None) -> str:
 def _guarded(call: Callable[[], Any], arguments: list[Any], file: str | None) -> Any:
     before = _contents(arguments)
     try:
-        result = _untracked(call())
+        result = untracked(call())
     except (UnsupportedError, NotImplementedError) as error:
         raise UnsupportedError(str(error) or described(error, file).removesuffix(": ")) from error
     except (Exception, SystemExit) as error:
@@ -118,6 +118,9 @@ def _with_chain(result: Any, names: list[str], model: HMM, data: Sequences) -> H
         if (old := getattr(model, _part(name))) is not None:
             with np.errstate(over="ignore"):
                 chain[_part(name)] = (np.exp if name not in CHAIN else np.array)(numbers(values, old.shape))
+    if model.end is None and "end" in map(_part, names):  # It has given the ends a share of each row.
+        sums = chain["transitions"].sum(axis=1, keepdims=True)
+        chain["transitions"] = np.divide(chain["transitions"], sums, out=model.transitions.copy(), where=sums != 0)
     emissions = reference_emissions(model, data)
     try:
         return HMM(chain["start"], chain["transitions"], emissions, end=chain.get("end"))
@@ -129,11 +132,11 @@ def _part(name: str) -> str:
     return name.removeprefix("log_")
 
 
-def _untracked(value: Any) -> Any:
+def untracked(value: Any) -> Any:
     """Tuples as lists, and torch's tensors without their gradients and off their devices."""
     if isinstance(value, list | tuple):
-        return [_untracked(item) for item in value]
-    return value.detach().cpu() if hasattr(value, "detach") else value
+        return [untracked(item) for item in value]
+    return value.detach().cpu() if hasattr(value, "detach") and not hasattr(value, "get_mask") else value
 
 
 def _contents(value: Any) -> Any:

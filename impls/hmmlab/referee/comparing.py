@@ -17,6 +17,7 @@ from hmmlab.inference.asking import checked
 from hmmlab.model.checks import whole_number
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
+from hmmlab.referee.calling import untracked
 from hmmlab.referee.comparison import Comparison
 from hmmlab.referee.contestant import Contestant
 from hmmlab.referee.isolated import Worker
@@ -85,7 +86,8 @@ def compare(
 
 def _listed(x: Any) -> Any:
     """(N, T, D) arrays, alone or in a list, are several sequences, as pomegranate takes them."""
-    batches = x if isinstance(x, list | tuple) and x else [x]
+    x = untracked(x)
+    batches = x if isinstance(x, list) and x else [x]
     if not all(getattr(batch, "ndim", 0) == 3 for batch in batches):
         return x
     # torch's MaskedTensor cannot be iterated over.

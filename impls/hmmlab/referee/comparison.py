@@ -82,6 +82,8 @@ class Comparison:
         """Its name, with the reason unless that is a plain failure."""
         rows = self._of(backend)
         failures = {row.verdict for row in rows if row.failed}
+        if not failures and (undecided := [row for row in rows if row.undecided]):
+            return f"{backend} (off by as much as {undecided[0].precision} rounding can cause)"
         if not failures:
             verdicts = {row.verdict for row in rows}
             reason = MISSING if MISSING in verdicts else "answered nothing" if UNSUPPORTED in verdicts else NOT_JUDGED
@@ -91,12 +93,14 @@ class Comparison:
         return f"{backend} (in float32)" if any(row.precision == "float32" for row in rows if row.failed) else backend
 
     def _dissenters(self) -> list[str]:
-        """Those that failed, and those that had to be compared and were not, where anything could be."""
+        """Those that failed or were far off, and those that had to be compared and were not, where any could be."""
         needed = _backends(row for row in self.rows if self.required or row.backend == self.own)
         absent = set(needed) - set(self.compared)
         judged = any(row.right for row in self.rows)
         return _backends(
-            row for row in self.rows if row.failed or (row.backend in absent and (judged or row.verdict != NOT_JUDGED))
+            row
+            for row in self.rows
+            if row.failed or row.undecided or (row.backend in absent and (judged or row.verdict != NOT_JUDGED))
         )
 
     def _shown(self) -> Iterator[Verdict]:

@@ -1,5 +1,6 @@
 """A backend under judgement: ask it a question, survive whatever it does, and judge the answer."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hmmlab.backend import Backend, Engine, get_backend
-from hmmlab.errors import HMMError, InvalidModelError, MissingBackendError, UnsupportedError
+from hmmlab.errors import HMMError, InvalidModelError, MissingBackendError, SumError, UnsupportedError
 from hmmlab.learning.baum_welch import baum_welch
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
@@ -32,6 +33,12 @@ class Failure(Exception):
     """An error in the code under judgement, already put into words."""
 
 
+class _Invalid(InvalidModelError):
+    def __init__(self, message: str, drift: float = math.inf) -> None:
+        super().__init__(message)
+        self.drift = drift
+
+
 def answer(backend: str | Backend, quantity: str, model: HMM, data: Sequences) -> Any:
     """What the backend's method for `quantity` returns."""
     found, copy = get_backend(backend), replace(data, values=data.values.copy())
@@ -41,9 +48,17 @@ def answer(backend: str | Backend, quantity: str, model: HMM, data: Sequences) -
     try:
         return getattr(found, METHODS[quantity])(model, copy)
     except HMMError as error:
-        if quantity == "em" and type(error) is HMMError:  # The backend handed its update to our constructors.
-            raise InvalidModelError(str(error)) from error
+        # A bare error comes from our constructors, to which the backend handed its update.
+        if quantity == "em" and type(error) in (HMMError, SumError, InvalidModelError):
+            raise _Invalid(str(error), _drift(error)) from error
         raise
+
+
+def _drift(error: BaseException | None) -> float:
+    """The absolute log of the sum that made a model invalid; infinite if something else did."""
+    while error is not None and not isinstance(error, SumError):
+        error = error.__context__
+    return abs(math.log(error.total)) if error is not None and error.total > 0 else math.inf
 
 
 def _loaded(backend: str | Backend) -> str | None:
@@ -101,7 +116,7 @@ class Contestant:
         except UnsupportedError as error:
             return Verdict(UNSUPPORTED, detail=str(error))
         except InvalidModelError as error:
-            return Verdict(INVALID, detail=str(error))
+            return Verdict(INVALID, getattr(error, "drift", math.inf), detail=str(error))
         except TimedOut as error:
             return Verdict(TIMED_OUT, detail=str(error))
         except (Crashed, Failure) as error:

@@ -31,7 +31,7 @@ class Scope:
     end: bool = False
     missing: bool = False
     other_families: Literal["refused", "tried", "taken"] = "tried"
-    """A family is tried on code that names none: an answer is judged, and an error means that it is unsupported."""
+    """Other families are tried on code until it names its own. Code that takes every family is never spared one."""
 
     def declaring(self, families: Any = None, end: Any = None, missing: Any = None) -> "Scope":
         """With those fields replaced that are not None."""

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from hmmlab.model.checks import TYPED_ROUNDING
+import numpy as np
+
 from hmmlab.referee.float32 import beyond_float32, is_float32
 from hmmlab.referee.judging import judge
 from hmmlab.referee.rounding import FLOAT32, FLOAT64, Precision, allowances, update_rounding
@@ -24,18 +25,18 @@ def graded(quantity: str, truth: Truth, outcome: Any, precision: Precision) -> V
     elif not isinstance(outcome, Verdict):
         verdict = judge(quantity, truth, outcome, precision)
     elif quantity == "em" and _rounding_explains(outcome, truth, precision):
-        verdict = Verdict(NOT_JUDGED, detail=f"{precision.name} rounding alone could make its update invalid")
+        verdict = Verdict(NOT_JUDGED, np.inf, detail=f"{precision.name} rounding alone could make its update invalid")
     else:
         verdict = outcome
     return replace(verdict, precision=precision.name)
 
 
 def _rounding_explains(failure: Verdict, truth: Truth, precision: Precision) -> bool:
-    """Whether the right update has a covariance that is singular to this precision, or sums that may miss 1."""
+    """Whether the right update has a covariance that is singular to this precision, or a sum may be that far from 1."""
     if failure.verdict in (INVALID, RAISED) and update_rounding(truth, precision).max() > 1:
         return True
     drift = allowances(truth, replace(precision, per_cancelled=0))[1].max()  # Both passes share one table.
-    return bool(failure.verdict == INVALID and drift > TYPED_ROUNDING)
+    return bool(failure.verdict == INVALID and (failure.error or 0) < np.log1p(drift))
 
 
 class _Shown(NamedTuple):

@@ -55,7 +55,7 @@ def judge(quantity: str, truth: Truth, answer: Any, precision: Precision = FLOAT
             verdict = judged(truth, answer, tolerance.convincing(truth))
             if not verdict.right and (lenient := judged(truth, answer, tolerance)).right:
                 detail = f"{precision.name} rounding alone could cause its error of {verdict.error:.2g}"
-                verdict = Verdict(NOT_JUDGED, detail=detail)
+                verdict = Verdict(NOT_JUDGED, verdict.error, verdict.tolerance, detail=detail)
             elif not verdict.right:
                 verdict = lenient
     except Malformed as error:
@@ -87,8 +87,10 @@ def _posteriors(truth: Truth, answer: Any, tolerance: _Tolerance) -> Verdict:
     right = truth.posteriors
     given = numbers(answer, right.shape)
     errors = _errors(given, right)
-    by_step = tolerance.probabilities.repeat(truth.data.lengths)[:, None]
-    allowed = np.where(right > 0, by_step, tolerance.precision.rounded_zero)
+    ratio = tolerance.probabilities.repeat(truth.data.lengths)[:, None]
+    # An error in logs is a factor on a probability, so no rounding makes a large one vanish or a small one large.
+    scaled = right * np.where(given > right, ratio, 1 - 1 / (1 + ratio))
+    allowed = np.where(right > 0, np.maximum(scaled, np.minimum(ratio, VACUOUS)), tolerance.precision.rounded_zero)
     verdict, _ = _worst(errors, allowed)
     if verdict.right:
         return verdict

@@ -10,9 +10,8 @@ from hmmlab.model.emissions.base import Emissions
 from hmmlab.model.emissions.precomputed import Precomputed
 from hmmlab.model.hmm import HMM
 from hmmlab.model.sequences import Sequences
-from hmmlab.referee.contestant import Failure
-from hmmlab.referee.declaration import BATCH, QUANTITY, Declaration, family_name
-from hmmlab.referee.judging import Malformed, judge
+from hmmlab.referee.declaration import BATCH, QUANTITY, Declaration
+from hmmlab.referee.judging import judge
 from hmmlab.referee.truth import Truth
 
 
@@ -88,15 +87,9 @@ class Submission(Backend, ABC):
         return answers[0] if len(answers) == 1 else _worst(quantity, Truth(model, data), answers)
 
     def _within_scope(self, function: str, model: HMM, data: Sequences) -> Any:
-        scope = self.declaration().functions[function]
-        if lacking := scope.lacks(model, data):
+        if lacking := self.declaration().functions[function].lacks(model, data):
             raise UnsupportedError(f"{self.name} does not declare {lacking}")
-        try:
-            return self.call(function, model, data)
-        except (Failure, Malformed) as error:
-            if scope.other_families != "tried" or (family := family_name(model.emissions)) in scope.families:
-                raise
-            raise UnsupportedError(f"{self.name} does not declare the family {family}, and fails ({error})") from error
+        return self.call(function, model, data)
 
 
 def reference_emissions(model: HMM, data: Sequences) -> Emissions:

@@ -111,8 +111,8 @@ def found(pattern: re.Pattern[str], text: str) -> Message | None:
     except (ValueError, RecursionError) as error:
         at = getattr(error, "pos", 0)
         raise Malformed(
-            f"wrote a line that is not JSON, near {match[0][max(at - 20, 0) : at + 20]!r}; a message is one line, "
-            'and infinity is the string "-Inf"'
+            f"wrote a line that is not JSON, near {match[0][max(at - 20, 0) : at + 20]!r}; a message is one whole "
+            'line, and infinity is the string "-Inf"'
         ) from None
 
 

@@ -70,9 +70,9 @@ class Follower:
         self.model = given[1]
 
     def verdict(self) -> Verdict:
-        """On its first failed update, taking those that float32 excuses last; else on its least accurate one."""
-        if failures := [(n, verdict) for n, verdict in enumerate(self._verdicts, 1) if verdict.failed]:
-            number, verdict = min(failures, key=lambda failure: failure[1].verdict == FLOAT32_ONLY)
+        """On its first update that failed or was far off, taking the excusable last; else on its least accurate one."""
+        if doubtful := [(n, each) for n, each in enumerate(self._verdicts, 1) if each.failed or each.undecided]:
+            number, verdict = min(doubtful, key=lambda pair: (pair[1].undecided, pair[1].verdict == FLOAT32_ONLY))
             return replace(verdict, detail=f"update {number}: {verdict.detail}")
         if not (right := [verdict for verdict in self._verdicts if verdict.right]):
             return self._verdicts[0]

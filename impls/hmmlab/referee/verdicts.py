@@ -48,6 +48,11 @@ class Verdict:
         return self.verdict in FAILED
 
     @property
+    def undecided(self) -> bool:
+        """An answer too far off to agree, though rounding alone could be why."""
+        return self.verdict == NOT_JUDGED and self.error is not None
+
+    @property
     def note(self) -> str:
         """`detail`, after the place if there is one."""
         places = [f"sequence {self.sequence}"] * bool(self.sequence) + [f"from step {self.step}"] * (
