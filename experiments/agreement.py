@@ -24,15 +24,12 @@ from hmmlab.referee.isolated import Worker
 from hmmlab.referee.kinds import KINDS
 from hmmlab.referee.truth import Truth
 from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, Verdict
-from scoreboard.defects import DEFECTS, explanation
+from scoreboard.defects import explanation, outcome, scripts
 from scoreboard.page import draw
+from scoreboard.r_packages import PACKAGES, command, version
 
-PEERS: list[str | hl.Backend] = [
-    *("hmmlearn", "hmmlearn-scaling"),
-    *("pomegranate", "pomegranate-float32"),
-    *("dynamax", "dynamax-float32"),
-]
-"""One whose `require` raises `MissingBackendError` is skipped, and the page gives the reason."""
+PEERS = ["hmmlearn", "hmmlearn-scaling", "pomegranate", "pomegranate-float32", "dynamax", "dynamax-float32", *PACKAGES]
+"""One that is not installed is skipped, and the page says how to install it."""
 TIMEOUT = 120
 SETTINGS = {  # Nearly all of dynamax's time here is compilation.
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
@@ -69,27 +66,32 @@ def answers(contestant: Contestant, truths: dict[Case, Truth]) -> list[Row]:
 
 def judge_all(contestants: list[Contestant], cases: list[Case]) -> Iterator[Row]:
     truths = {case: Truth(case.model, case.data) for case in cases}
-    with ThreadPoolExecutor(len(contestants)) as pool:
+    with ThreadPoolExecutor(hl.get_threads()) as pool:
         for rows in pool.map(partial(answers, truths=truths), contestants):
             yield from rows
 
 
-def run_scripts(backends: set[str]) -> list[Row]:
+def run_scripts(backends: list[str]) -> list[Row]:
     with ThreadPoolExecutor(hl.get_threads()) as pool:
-        return list(pool.map(lambda defect: defect.run(), [d for d in DEFECTS if backends.intersection(d.backends)]))
+        return list(pool.map(outcome, scripts(backends)))
 
 
 def tasks(options: argparse.Namespace) -> Iterator[Task]:
-    contestants, skipped = [Contestant(name) for name in ENGINES], []
-    for peer in PEERS:
+    contestants, found = [Contestant(name) for name in ENGINES], []
+    for name in PEERS:
         try:
-            hl.get_backend(peer).require()
+            if name in PACKAGES:
+                found.append({"backend": name, "version": version(name)})
+            else:
+                hl.get_backend(name).require()
         except hl.MissingBackendError as error:
-            skipped.append({"backend": hl.get_backend(peer).name, "skipped": str(error)})
+            found.append({"backend": name, "skipped": str(error)})
         else:
-            contestants.append(Contestant(peer, Worker(SETTINGS, quiet=True), TIMEOUT))
-    yield "skipped", lambda: skipped
-    yield "defects", partial(run_scripts, {contestant.name for contestant in contestants})
+            backend = command(name) if name in PACKAGES else name
+            contestants.append(Contestant(backend, Worker(SETTINGS, quiet=True), TIMEOUT))
+    # The name of a kind comes from that of a function, so it has no space.
+    yield "installed peers", lambda: found
+    yield "defect scripts", partial(run_scripts, [contestant.name for contestant in contestants])
     cases = catalogue(["categorical"] if options.quick else FAMILIES)
     for kind in KINDS:
         yield kind.name, partial(judge_all, contestants, [case for case in cases if case.kind is kind])

@@ -20,7 +20,7 @@ os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # Compiling is nea
 PEERS = ["hmmlearn", "pomegranate", "dynamax"]
 NO_COUNTERPART = {
     "hmmlearn": {"bernoulli", "product", "product with clashes"},
-    "pomegranate": {"multinomial", "multinomial of any total", "product with clashes"},
+    "pomegranate": {"multinomial", "multinomial of any total", "product", "product with clashes"},
     "dynamax": {"multinomial of any total", "product", "product with clashes"},
 }
 

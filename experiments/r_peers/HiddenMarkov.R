@@ -1,7 +1,6 @@
 # R's HiddenMarkov through its public calls:  hmmlab check --command "Rscript HiddenMarkov.R"
 # Of our families it has the normal and the Poisson, for one feature. Any other would need densities written here.
 library(HiddenMarkov)
-source(file.path(dirname(gsub("~+~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)), fixed = TRUE)), "serve.R"))
 
 as_dthmm <- function(model, x) {
   emissions <- model$emissions
@@ -20,12 +19,16 @@ em_step <- function(model, sequences) {
   list(start = fitted$delta, transitions = fitted$Pi, emissions = emissions)
 }
 
-serve(
-  list(
-    log_likelihood = each(function(model, x) logLik(as_dthmm(model, x))),
-    posteriors = each(function(model, x) with(as_dthmm(model, x), Estep(x, Pi, delta, distn, pm)$u)),
-    viterbi = each(function(model, x) Viterbi(as_dthmm(model, x))),
-    em_step = em_step
-  ),
-  families = c("gaussian", "poisson")
+each <- function(answer) function(model, sequences) lapply(sequences, function(x) answer(as_dthmm(model, x)))
+
+FUNCTIONS <- list(
+  log_likelihood = each(logLik),
+  posteriors = each(function(hmm) with(hmm, Estep(x, Pi, delta, distn, pm)$u)),
+  viterbi = each(Viterbi),
+  em_step = em_step
 )
+
+# serve.R lies beside this file, in whose path Rscript spells a space as ~+~.
+path <- gsub("~+~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)), fixed = TRUE)
+source(file.path(dirname(path), "serve.R"))
+serve(FUNCTIONS, families = c("gaussian", "poisson"))

@@ -1,7 +1,6 @@
 # R's depmixS4 through its public calls:  hmmlab check --command "Rscript depmixS4.R"
 # Links are the identity, so that zeros are exact and no update needs a numerical optimiser.
 suppressPackageStartupMessages(library(depmixS4))
-source(file.path(dirname(gsub("~+~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)), fixed = TRUE)), "serve.R"))
 
 response <- function(y, family, pstart) GLMresponse(y ~ 1, data = list(y = y), family = family, pstart = pstart)
 by_state <- function(states, f) do.call(rbind, lapply(states, f))
@@ -11,13 +10,17 @@ first_parameter <- function(responses) sapply(responses, function(r) getpars(r)[
 FAMILIES <- list(
   categorical = list(
     responses = function(e, i, x) {
+      if (ncol(e$probs) == 1) unsupported("a multinomial response needs two symbols")
       indicators <- diag(ncol(e$probs))[x[, 1] + 1, , drop = FALSE]
       list(response(indicators, multinomial("identity"), e$probs[i, ]))
     },
     emissions = function(states) list(probs = by_state(states, function(r) getpars(r[[1]])))
   ),
   multinomial = list(
-    responses = function(e, i, x) list(response(x, multinomial("identity"), e$probs[i, ])),
+    responses = function(e, i, x) {
+      if (anyNA(x)) unsupported("a multinomial response of several trials takes no missing values")
+      list(response(x, multinomial("identity"), e$probs[i, ]))
+    },
     emissions = function(states) list(probs = by_state(states, function(r) getpars(r[[1]])))
   ),
   bernoulli = list(
@@ -48,6 +51,7 @@ FAMILIES <- list(
   ),
   "multivariate-gaussian" = list(
     responses = function(e, i, x) {
+      if (ncol(x) == 1) unsupported("MVNresponse is for two features or more")
       if (any(rowMeans(is.na(x)) %% 1 > 0)) unsupported("MVNresponse drops a step that lacks any of its features")
       covariance <- as.matrix(e$covariances[i, , ])
       list(MVNresponse(y ~ 1, list(y = x), c(e$means[i, ], covariance[lower.tri(covariance, diag = TRUE)])))
@@ -83,9 +87,27 @@ by_sequence <- function(rows, sequences) {
   lapply(seq_along(sequences), function(n) unname(as.matrix(rows))[owner == n, , drop = FALSE])
 }
 
+# The model is built before each call, since a generic function would turn `unsupported` into an error of its own.
+log_likelihood <- function(model, sequences) {
+  lapply(sequences, function(x) {
+    hmm <- as_depmix(model, list(x))
+    as.numeric(logLik(hmm))
+  })
+}
+
+posteriors <- function(model, sequences) {
+  hmm <- as_depmix(model, sequences)
+  by_sequence(forwardbackward(hmm)$gamma, sequences)
+}
+
+best_paths <- function(model, sequences) by_sequence(viterbi(as_depmix(model, sequences))$state, sequences)
+
 em_step <- function(model, sequences) {
-  # It counts iterations from 0.
-  fitted <- fit(as_depmix(model, sequences), emcontrol = em.control(maxit = 0, random.start = FALSE))
+  # Slow is not wrong. `fit` ends by growing a dense matrix of constraints row by row, in time of the order of K^4.
+  if (length(model$start) > 100) unsupported("not asked, since fit is slow on so many states")
+  if (any(model$emissions$rates == 0)) unsupported("glm.fit cannot start from a rate of 0")
+  hmm <- as_depmix(model, sequences)
+  fitted <- fit(hmm, emcontrol = em.control(maxit = 0, random.start = FALSE)) # It counts updates from 0.
   states <- seq_along(model$start)
   responses <- lapply(states, function(i) lapply(seq_len(nresp(fitted)), function(d) getmodel(fitted, "response", i, d)))
   list(
@@ -95,13 +117,9 @@ em_step <- function(model, sequences) {
   )
 }
 
-serve(
-  list(
-    log_likelihood = each(function(model, x) as.numeric(logLik(as_depmix(model, list(x))))),
-    posteriors = function(model, sequences) by_sequence(forwardbackward(as_depmix(model, sequences))$gamma, sequences),
-    viterbi = function(model, sequences) by_sequence(viterbi(as_depmix(model, sequences))$state, sequences),
-    em_step = em_step
-  ),
-  families = c(names(FAMILIES), "diagonal-gaussian", "multivariate-poisson"),
-  missing_values = TRUE
-)
+FUNCTIONS <- list(log_likelihood = log_likelihood, posteriors = posteriors, viterbi = best_paths, em_step = em_step)
+
+# serve.R lies beside this file, in whose path Rscript spells a space as ~+~.
+path <- gsub("~+~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)), fixed = TRUE)
+source(file.path(dirname(path), "serve.R"))
+serve(FUNCTIONS, families = c(names(FAMILIES), "diagonal-gaussian", "multivariate-poisson"), missing_values = TRUE)

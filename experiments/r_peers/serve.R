@@ -20,5 +20,3 @@ serve <- function(functions, ...) {
     send(c(id = request$id, reply))
   }
 }
-
-each <- function(answer) function(model, sequences) lapply(sequences, function(x) answer(model, x))

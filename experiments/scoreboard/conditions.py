@@ -1,4 +1,4 @@
-"""What in a case sets off each known defect, worked out from the reference's answers and never from the peer's.
+"""What in a case sets off each known defect, worked out from the reference's answers and the size of the error.
 
 Each docstring is the rule as the results page states it.
 """
@@ -11,14 +11,15 @@ from scipy.special import logsumexp
 import hmmlab as hl
 from hmmlab.arrays import Floats
 from hmmlab.referee.truth import Truth
+from hmmlab.referee.verdicts import Verdict
 
 
 class Question:
-    """One quantity of a case, at the precision of the backend that failed on it."""
+    """A case, with the quantity, the precision and the error of the answer that failed on it."""
 
-    def __init__(self, truth: Truth, quantity: str, precision: str) -> None:
-        self.truth, self.quantity, self.floats = truth, quantity, np.finfo(precision)
-        self.emissions = truth.model.emissions
+    def __init__(self, truth: Truth, verdict: Verdict) -> None:
+        self.truth, self.quantity, self.floats = truth, verdict.quantity, np.finfo(verdict.precision)
+        self.emissions, self.error = truth.model.emissions, np.inf if verdict.error is None else verdict.error
 
     @cached_property
     def variables(self) -> tuple[Floats, Floats]:
@@ -57,14 +58,25 @@ def one_step(question: Question) -> bool:
     return question.truth.data.lengths.min() == 1
 
 
+def one_state(question: Question) -> bool:
+    """the model has one state"""
+    return question.truth.model.n_states == 1
+
+
+def last_state_ruled_out(question: Question) -> bool:
+    """some state cannot be the last"""
+    return np.isneginf(question.variables[0][question.truth.data.offsets[1:] - 1]).any()
+
+
 def rate_of_zero(question: Question) -> bool:
     """a Poisson rate is 0"""
     return isinstance(question.emissions, hl.Poisson) and question.emissions.rates.min() == 0
 
 
-def mixture_or_product(question: Question) -> bool:
-    """the emissions are a mixture or a product, in float64"""
-    return isinstance(question.emissions, hl.GaussianMixture | hl.Product) and question.floats.bits == 64
+def mixture_to_float32(question: Question) -> bool:
+    """the emissions are a mixture or a product, and the error in float64 is below 1e-5"""
+    mixed = isinstance(question.emissions, hl.GaussianMixture | hl.Product)
+    return mixed and question.floats.bits == 64 and question.error < 1e-5
 
 
 def state_without_data(question: Question) -> bool:
@@ -82,13 +94,29 @@ def rare_gaussian_state(question: Question) -> bool:
     return isinstance(question.emissions, hl.Gaussian) and question.truth.posteriors.sum(axis=0).min() < 1e-5
 
 
+def small_probability(question: Question) -> bool:
+    """a learned start or emission probability is between 0 and 1e-6, and the error is below 0.01"""
+    learned = question.truth.updated
+    probs = np.append(learned.start, getattr(learned.emissions, "probs", []))
+    if isinstance(learned.emissions, hl.Bernoulli):
+        probs = np.append(probs, 1 - learned.emissions.probs)
+    return question.error < 0.01 and ((probs > 0) & (probs < 1e-6)).any()
+
+
 def far_from_zero(question: Question) -> bool:
-    """a learned mean is over 100 of its standard deviations from 0"""
+    """a learned mean is over 100 standard deviations from 0, and the rounding of its square accounts for the error"""
     learned = question.truth.updated.emissions.parameters()
     if "means" not in learned:
         return False
     variances = learned["variances"] if "variances" in learned else learned["covariances"].diagonal(0, -2, -1)
-    return (learned["means"] ** 2 > 100**2 * variances).any()
+    ratio = (learned["means"] ** 2 / variances).max()
+    return ratio > 100**2 and min(question.error, 1) < 100 * question.floats.eps * ratio
+
+
+def step_underflows(question: Question) -> bool:
+    """an observation has a probability below 1e-300, given those before it"""
+    totals = question.truth.data.split(logsumexp(question.variables[0], axis=1))
+    return any((np.diff(total, prepend=0) < np.log(1e-300)).any() for total in totals)
 
 
 def state_underflows(question: Question) -> bool:

@@ -14,7 +14,7 @@ from hmmlab.display import table
 from hmmlab.formats.rows import Row
 from hmmlab.referee import verdicts
 from hmmlab.referee.truth import QUANTITIES
-from scoreboard.defects import DEFECTS, STILL_FAILS
+from scoreboard.defects import LESSER, STILL_FAILS, described, rules_of
 
 LOOKS = {  # Colour and mark, from the worst on.
     verdicts.WRONG: ("#D55E00", "x"),
@@ -27,6 +27,7 @@ LOOKS = {  # Colour and mark, from the worst on.
     verdicts.NOT_JUDGED: ("#CFCFCF", "?"),
     verdicts.UNSUPPORTED: ("#F0F0F0", "-"),
 }
+ONLY_LESSER = "#E6DFF2"
 Counts = Counter[str]
 
 
@@ -57,12 +58,18 @@ def n_cases(rows: Iterable[Row]) -> int:
     return len({(row["task"], family) for row in rows for family in row["families"]})
 
 
+def example(row: Row) -> str:
+    return f"{row['families'][0]}/{row['task']} {row['quantity']}"
+
+
 def defects(scripts: dict[str, Row], failures: list[Row], page: Page) -> None:
-    lines = []
-    for defect in (defect for defect in DEFECTS if defect.script in scripts):
-        explained = n_cases(row for row in failures if row["defect"] == defect.script)
-        link = f"[{scripts[defect.script]['outcome']}](defects/{defect.script})"
-        lines.append([defect.backends[0], *defect.described(), link, explained])
+    def met(fault: str) -> list[Row]:
+        return [row for row in failures if row["defect"] == fault]
+
+    lines = [
+        [script.partition("_")[0], *described(script), f"[{row['outcome']}](defects/{script})", n_cases(met(script))]
+        for script, row in scripts.items()
+    ]
     failing = sum(row["outcome"] == STILL_FAILS for row in scripts.values())
     page.text("## Distinct defects")
     page.text(
@@ -70,8 +77,19 @@ def defects(scripts: dict[str, Row], failures: list[Row], page: Page) -> None:
         f"In this run {failing} of the {len(scripts)} scripts still failed."
     )
     page.text(markdown(["peer", "what goes wrong", "cause", "when you would meet it", "script", "cases"], lines))
+    lines = [
+        [fault, *LESSER[fault], f"`{rows[0]['backend']} {example(rows[0])}`", n_cases(rows)]
+        for fault in LESSER
+        if (rows := met(fault))
+    ]
+    page.text("## Lesser faults")
+    page.text(
+        "These fail cases too, but are loud, deliberate or slight, so they are not counted as defects. "
+        "`python experiments/reproduce.py EXAMPLE` prints a script that shows one."
+    )
+    page.text(markdown(["fault", "what happens", "why it is lesser", "example", "cases"], lines))
     unexplained = [row for row in failures if not row["defect"]]
-    page.text(f"Failed answers that are not yet explained: {sum(row['cases'] for row in unexplained)}.")
+    page.text(f"Failed answers that neither table explains: {sum(row['cases'] for row in unexplained)}.")
     if unexplained:
         fields = ["backend", "task", "quantity", "verdict", "cases", "first"]
         header = ["backend", "kind of case", "quantity", "verdict", "cases", "on the first"]
@@ -85,31 +103,38 @@ def markdown(header: list[str], lines: list[list[object]]) -> str:
 
 def scoreboard(rows: list[Row], backends: list[str], page: Page) -> None:
     groups = [*distinct(rows, "group"), "all"]
-    counts = by([*rows, *(row | {"group": "all"} for row in rows)], "backend", "group")
-    found = {name: len({row.get("defect") for row in rows if row["backend"] == name} - {None}) for name in backends}
-    totals = ", ".join(
-        "`{}` {} ({:,} of {:,})".format(name, found[name], *score(counts[name, "all"])) for name in backends
+    twice = [*rows, *(row | {"group": "all"} for row in rows)]
+    counts = by(twice, "backend", "group")
+    grave = by([row for row in twice if row.get("defect") not in LESSER], "backend", "group")
+
+    def colour(cell: tuple[str, str]) -> str:
+        verdict = worst(grave.get(cell, Counter()))
+        only_lesser = verdict not in verdicts.FAILED and worst(counts[cell]) in verdicts.FAILED
+        return ONLY_LESSER if only_lesser else LOOKS[verdict][0]
+
+    faults = {name: {row.get("defect") for row in rows if row["backend"] == name} - {None} for name in backends}
+    found = {name: (len(met - LESSER.keys()), len(met & LESSER.keys())) for name, met in faults.items()}
+    totals = "; ".join(
+        "`{}` {} and {} ({:,} of {:,})".format(name, *found[name], *score(counts[name, "all"])) for name in backends
     )
-    finding = f"Distinct defects that the catalogue shows, with right answers of those judged: {totals}."
-    with page.figure("scoreboard", finding, (12.5, 1.4 + 0.34 * len(backends))) as figure:
-        ax, cells = figure.subplots(), [[counts[name, group] for group in groups] for name in backends]
-        colours = [[to_rgb(LOOKS[worst(cell)][0]) for cell in line] for line in cells]
-        ax.imshow([[to_rgb("white"), *line] for line in colours], aspect="auto")
+    finding = f"Distinct defects and lesser faults, with right answers of those judged: {totals}."
+    with page.figure("scoreboard", finding, (13.5, 1.4 + 0.34 * len(backends))) as figure:
+        ax, colours = figure.subplots(), [[colour((name, group)) for group in groups] for name in backends]
+        ax.imshow([[to_rgb(each) for each in ["white", "white", *line]] for line in colours], aspect="auto")
         for y, x in np.ndindex(len(backends), len(groups)):
-            (right, judged), verdict = score(cells[y][x]), worst(cells[y][x])
-            text, ink = f"{right}/{judged}" if judged else LOOKS[verdict][1], "w" if verdict == verdicts.WRONG else "k"
-            ax.text(x + 1, y, text, ha="center", va="center", size=7.5, color=ink)
+            right, judged = score(cell := counts[backends[y], groups[x]])
+            text = f"{right}/{judged}" if judged else LOOKS[worst(cell)][1]
+            ink = "w" if colours[y][x] == LOOKS[verdicts.WRONG][0] else "k"
+            ax.text(x + 2, y, text, ha="center", va="center", size=7.5, color=ink)
         for y, name in enumerate(backends):
-            ax.text(0, y, found[name], ha="center", va="center", size=11, weight="bold")
-        label_grid(ax, ["distinct\ndefects", *groups], backends)
-        ax.set(title="Right answers of those judged, by group of cases; the colour is the worst verdict")
-        shown = {worst(cell) for line in cells for cell in line}
-        names = {verdicts.AGREES: "all right"} | {verdict: f"some: {verdict}" for verdict in verdicts.FAILED}
-        keys = [
-            Patch(color=colour, label=names.get(verdict, f"{mark} {verdict}"))
-            for verdict, (colour, mark) in LOOKS.items()
-            if verdict in shown and verdict != verdicts.TIED
-        ]
+            ax.text(0, y, found[name][0], ha="center", va="center", size=11, weight="bold")
+            ax.text(1, y, found[name][1], ha="center", va="center", size=9)
+        label_grid(ax, ["distinct\ndefects", "lesser\nfaults", *groups], backends)
+        ax.set(title="Right answers of those judged, by group of cases; the colour is the worst that a defect causes")
+        names = {LOOKS[verdict][0]: f"some: {verdict}" for verdict in LOOKS if verdict in verdicts.FAILED}
+        names |= {ONLY_LESSER: "only lesser faults", LOOKS[verdicts.AGREES][0]: "all right"}
+        names |= {LOOKS[key][0]: f"{LOOKS[key][1]} {key}" for key in (verdicts.NOT_JUDGED, verdicts.UNSUPPORTED)}
+        keys = [Patch(color=key, label=label) for key, label in names.items() if any(key in line for line in colours)]
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
 
 
@@ -142,20 +167,22 @@ def by_case(rows: list[Row], backends: list[str], page: Page) -> None:
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), columnspacing=1)
 
 
-def rules(scripts: dict[str, Row], failures: list[Row], page: Page) -> None:
-    page.text("## From failures to defects")
+def rules(backends: list[str], failures: list[Row], page: Page) -> None:
+    page.text("## From failures to faults")
     page.text(
-        "A failed answer goes to the first of its peer's rules that it meets. The rules read the case and the "
-        "reference's answers. One case may meet a second defect once the first is mended."
+        "A failed answer goes to the first of its peer's rules that it meets. The rules read the case, the reference's "
+        "answers and the size of the error, and an exception must have the peer's own message. One case may meet a "
+        "second fault once the first is mended."
     )
-    lines = []
-    for defect in (defect for defect in DEFECTS if defect.script in scripts):
-        answers = sum(row["cases"] for row in failures if row["defect"] == defect.script)
-        lines.append([f"[{defect.script}](defects/{defect.script})", defect.rule, answers])
-    page.text(markdown(["defect", "rule", "answers"], lines))
+    lines, known = [], rules_of(backends)
+    for fault in dict.fromkeys(rule.fault for rule in known):
+        name = fault if fault in LESSER else f"[{fault}](defects/{fault})"
+        answers = sum(row["cases"] for row in failures if row["defect"] == fault)
+        lines.append([name, "; or ".join(str(rule) for rule in known if rule.fault == fault), answers])
+    page.text(markdown(["fault", "rule", "answers"], lines))
     page.text(
         "`rows.jsonl` names every failure. `python experiments/reproduce.py BACKEND FAMILY/KIND QUANTITY` prints a "
-        "script for one of hmmlearn, pomegranate or dynamax, which again needs the peer alone."
+        "script for any of them, which again needs the peer alone."
     )
 
 
@@ -176,6 +203,12 @@ def draw(rows: list[Row], page: Page) -> None:
         "right answer, or one that float32 cannot hold or decide. An update may give a state without data any "
         'parameters, but they must be a model: NaN or a row of zeros is an "invalid model", from any backend.'
     )
+    page.text(
+        "Updates are judged without priors. With their default ones, hmmlearn and dynamax hide some errors in "
+        "variances that are small or rest on little data."
+    )
+    if versions := [row["version"] for row in rows if "version" in row]:
+        page.text(f"The peers in R were {' and '.join(versions)}. They have fewer families, so fewer answers.")
     for row in (row for row in rows if "skipped" in row):
-        page.text(f"`{row['backend']}` was skipped: {row['skipped']}.")
-    rules(scripts, failures, page)
+        page.text(f"`{row['backend']}` was skipped. {row['skipped']}")
+    rules(backends, failures, page)

@@ -1,7 +1,9 @@
-# The log-likelihood and posteriors are silently wrong once a state has fallen 35 nats behind and then recovers.
+# The log-likelihood and posteriors are silently wrong once a state has fallen 35 nats behind and then recovers. An
+# impossible sequence gets a finite log-likelihood, or NaN.
 #
-# Cause: `_normalize` raises every weight between 0 and 1e-15 to 1e-15, so evidence against a state is forgotten. A
-# weight that underflows in one step is lost instead.
+# Cause: `_normalize` raises every weight between 0 and 1e-15 to 1e-15, so evidence against a state is forgotten, while
+# one that underflows in a single step is lost. It reports a sum of 0 as 1, so an impossible step costs nothing. Weights
+# kept as logs would need neither guard.
 #
 # When: zeros or tiny values among the transitions, as in left-to-right models, with well-separated states.
 #
@@ -22,7 +24,12 @@ for n in range(1, len(x) + 1):
     chain = (n - 1) * np.log(0.9) + (np.log(0.1) if n < len(x) else 0)
     paths.append(chain + norm.logpdf(x[:n], 0).sum() + norm.logpdf(x[n:], 10).sum())
 
-expected, got = logsumexp(paths), float(hmm_filter(start, transitions, log_likelihoods).marginal_loglik)
-print("expected: a log-likelihood of", expected)
+# The chain stays in state 0, and only state 1 emits symbol 1.
+emissions = jnp.array([[1.0, 0.0], [0.5, 0.5]])
+impossible = hmm_filter(start, jnp.eye(2), jnp.log(emissions.T[jnp.array([0, 1, 0])]))
+
+expected = [float(logsumexp(paths)), -np.inf]
+got = [float(hmm_filter(start, transitions, log_likelihoods).marginal_loglik), float(impossible.marginal_loglik)]
+print("expected: log-likelihoods of", expected)
 print("got:", got)
-raise SystemExit(0 if np.isclose(got, expected) else 1)
+raise SystemExit(0 if np.allclose(got, expected) else 1)

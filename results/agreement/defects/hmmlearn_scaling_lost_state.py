@@ -1,7 +1,7 @@
 # With `implementation="scaling"`, `score` is silently wrong and posteriors are NaN once a state has underflowed.
 #
 # Cause: a state about 745 nats behind the best becomes 0 in the scaled forward variables, and the backward ones
-# overflow. The check for underflow fires only when all states are 0.
+# overflow. The check for underflow looks only at the sum over all states.
 #
 # When: left-to-right and change-point models, in which nothing leads back to a state, on data that return to it.
 #
