@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+from functools import cache
 from importlib.util import find_spec
 
 import pytest
@@ -26,6 +27,7 @@ SCRIPTS = defects.scripts(defects.RULES)
 ROWS = read_rows(defects.FOLDER.parent / "rows.jsonl")[1:]
 
 
+@cache
 def installed(name):
     """The backend, or a skip with the reason."""
     if name not in r_packages.PACKAGES:
@@ -38,6 +40,7 @@ def installed(name):
         pytest.skip(str(error))
 
 
+@cache
 def truth(name):
     (case,) = [case for case in catalogue(name.partition("/")[0]) if case.name == name]
     return Truth(case.model, case.data)
