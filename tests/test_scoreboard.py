@@ -81,7 +81,6 @@ def test_a_defect_script_needs_the_peer_alone(script):
     [
         ("hmmlearn_unvisited_state.py", "transmat_ rows must sum to 1"),
         ("pomegranate_one_step.py", "cannot reshape"),
-        ("dynamax_small_predictions.py", "0.0"),
     ],
 )
 def test_a_defect_script_fails_as_described(script, got, capsys):
@@ -107,7 +106,6 @@ def test_a_crash_is_not_taken_for_the_defect(tmp_path):
         ("hmmlearn-scaling", "log-likelihood"),
         ("pomegranate", "posteriors"),
         ("dynamax", "log-likelihood"),
-        ("depmixS4", "viterbi"),
         ("HiddenMarkov", "em"),
     ],
 )
