@@ -26,7 +26,7 @@ ROOT = Path(__file__).resolve().parents[1]
 LIBRARIES = {"hmmlab", "numpy", "numba", "hmmlearn", "pomegranate", "torch", "dynamax", "jax", "dask", "nltk"}
 LEADING = ("agreement", "runtime")
 INTRODUCTION = """\
-`make experiments` rebuilds all of this in under an hour, and `python experiments/NAME.py` one part; an interrupted
+`make experiments` rebuilds all of this in about an hour, and `python experiments/NAME.py` one part; an interrupted
 run resumes. Each folder keeps its rows in `rows.jsonl`, from which `make figures` draws again without measuring
 (`OPTIONS="--format svg"`, or `pdf`). Some experiments need the [public data](../docs/data.md)."""
 
