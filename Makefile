@@ -14,7 +14,7 @@ run: .venv/with-peers
 	$(BIN)/hmmlab compare
 
 test: lint
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
 
 lint: .venv/with-everything
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,11 @@ from hypothesis import HealthCheck, settings
 from hmmlab import jit
 
 jit.CHECK_TRUSTED = True
+
+# Nearly all of JAX's time here is compilation.
+os.environ |= {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1", "XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false"}
+# With torch, JAX and Numba loaded, the collector would take a large share of the run.
+gc.set_threshold(100_000)
 
 # Seeded, and with no deadline, since a first example may compile a kernel.
 settings.register_profile(

@@ -182,7 +182,8 @@ def test_memory_does_not_grow_with_the_updates():
     assert peak(2) and peak(12) < 1.5 * peak(2)
 
 
-def test_a_crash_and_a_hang_cost_one_answer_each():
+def test_a_crash_and_a_hang_cost_one_answer_each(monkeypatch):
+    monkeypatch.setattr("hmmlab.referee.contestant.COMPILE_SECONDS", 0)
     own = backend(
         log_likelihoods=lambda model, data: os._exit(7),
         posteriors=lambda model, data: time.sleep(600),

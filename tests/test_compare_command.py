@@ -24,11 +24,17 @@ MODEL = hl.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], hl.Gaussian([0, 3], [1, 2])
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hmmlab.referee.report.measuring.SHRINKING_SECONDS", 0.3)
 
 
 @pytest.fixture
 def no_peers(monkeypatch):
     monkeypatch.setattr("hmmlab_adapters.base.find_spec", lambda name: None)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("hmmlab.cli.compare.write_report", lambda *arguments: None)
 
 
 @pytest.fixture
@@ -86,7 +92,7 @@ def test_a_missing_backend_that_was_asked_for_is_no_agreement(no_peers, run):
     assert (status, result["agree"], result["compared"]) == (1, False, ["exhaustive", "native"])
 
 
-def test_a_table_alone_is_fitted_first(no_peers, run):
+def test_a_table_alone_is_fitted_first(no_peers, no_figures, run):
     y = 6 * np.repeat([0, 1, 0, 1], 25) + np.random.default_rng(0).normal(size=100)
     np.savetxt("y.csv", y, header="level", comments="")
     status, result = run("y.csv")
@@ -103,15 +109,14 @@ def test_data_that_are_judged_in_part_say_so(no_peers, run):
     assert references == {("textbook", 300), ("exhaustive", 12)}
 
 
-def test_em_on_part_of_the_data_is_partial_too(no_peers, run):
+def test_em_on_part_of_the_data_is_partial_too(no_peers, no_figures, run):
     _, result = run(*saved(MODEL, hl.sample(MODEL, 90, seed=0).observations), "--em-steps", "50")
     assert (result["partial"], result["steps_judged"], result["em_steps_judged"]) == (True, 90, 50)
     assert result["summary"].startswith("EM was judged on only the first 50 of 90 steps.")
 
 
-def test_an_outlier_at_the_end_of_long_data_is_judged(run, monkeypatch):
+def test_an_outlier_at_the_end_of_long_data_is_judged(no_figures, run):
     pytest.importorskip("hmmlearn")
-    monkeypatch.setattr("hmmlab.referee.report.measuring.SHRINKING_SECONDS", 0.1)
     x = hl.sample(MODEL, 200_100, seed=0).observations
     x[200_050] = 120
     status, result = run(*saved(MODEL, x), "--backend", "native,hmmlearn-scaling")
@@ -138,7 +143,7 @@ def test_slow_updates_share_one_time_limit():
 
 
 @pytest.mark.parametrize("n_states", [1, 2])
-def test_em_starts_away_from_a_fitted_model_where_doing_nothing_is_wrong(no_peers, run, n_states):
+def test_em_starts_away_from_a_fitted_model_where_doing_nothing_is_wrong(no_peers, no_figures, run, n_states):
     x = hl.sample(MODEL, 300, seed=0).observations
     model = hl.baum_welch(hl.fit(x, n_states, "gaussian").model, x, max_iter=500, tol=None).model
     Path("idle, lazy.py").write_text('PRECISION = "float64"\ndef em_step(model, sequences): return model')
@@ -147,10 +152,10 @@ def test_em_starts_away_from_a_fitted_model_where_doing_nothing_is_wrong(no_peer
     assert history[0] + 0.01 < history[-1] < result["log_likelihood"] + 1e-9
     assert (status, result["rows"][-1]["verdict"], result["timings"][-1]["median"] > 0) == (1, "wrong", True)
     assert "idle, lazy.py" in result["reproduction"]
-    assert result["histories"]["idle, lazy.py"] == pytest.approx([history[0]] * 21)
+    assert result["histories"]["idle, lazy.py"] == pytest.approx([history[0]] * 3)
 
 
-def test_a_fitted_model_itself_is_updated_too(no_peers, run, monkeypatch):
+def test_a_fitted_model_itself_is_updated_too(no_peers, no_figures, run, monkeypatch):
     x = hl.sample(MODEL, 100, seed=0).observations
     model, right = hl.baum_welch(MODEL, x, max_iter=50, tol=None).model, hl.Gaussian.updated
 

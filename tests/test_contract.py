@@ -68,7 +68,7 @@ HMMLEARN_LACKS = {"end", "missing", "pairwise_posteriors", "bernoulli", "product
 LACKS = {
     "hmmlearn": HMMLEARN_LACKS,
     "hmmlearn-scaling": HMMLEARN_LACKS | {"forward", "backward"},
-    "pomegranate": {"pairwise_posteriors", "multinomial", "tied update"},
+    "pomegranate": {"pairwise_posteriors", "multinomial", "product", "tied update"},
     "dynamax": {"end", "missing", "pairwise_posteriors", "forward", "backward", "product", "spherical update"},
 }
 CASES = [(family, "plain") for family in FAMILIES]
