@@ -54,7 +54,7 @@ def test_a_fault_gets_a_cause_and_a_script_that_fails_until_it_is_mended(check, 
     assert rerun() == 0
 
 
-def test_a_hang_and_an_exit_fail_and_the_other_functions_are_still_judged(check):
+def test_a_hang_and_an_exit_fail_and_the_other_functions_are_still_judged(check, few_cases):
     source = (
         "import sys, time, hmmlab as hl\n"
         "def log_likelihood(model, x): time.sleep(600)\n"

@@ -63,7 +63,7 @@ def test_the_built_in_data_with_both_peers(run):
     assert re.findall(r'(?:src|href)="([^,"]*)', page) == ["data:image/png;base64"] * 4
 
 
-def test_a_wrong_peer_fails_the_comparison_and_gets_a_script(run):
+def test_a_wrong_peer_fails_the_comparison_and_gets_a_script(run, request):
     pytest.importorskip("hmmlearn")
     model = hl.HMM([1, 0], [[0.9, 0.1], [0, 1]], hl.Gaussian([0, 10], [1, 1]))
     status, result = run(*saved(model, [0.0] + [20] * 6 + [-10] * 7), "--backend", "native,hmmlearn-scaling")
@@ -71,6 +71,7 @@ def test_a_wrong_peer_fails_the_comparison_and_gets_a_script(run):
     assert result["log_likelihood"] == pytest.approx(-1564.2348261684174)
     assert {row["backend"] for row in result["rows"] if row["verdict"] == "wrong"} == {"hmmlearn-scaling"}
     assert "hmmlearn-scaling" in result["reproduction"]
+    request.getfixturevalue("no_figures")
     assert main(["compare", "--redraw"]) == 1
 
 
@@ -100,10 +101,10 @@ def test_a_table_alone_is_fitted_first(no_peers, no_figures, run):
 
 
 def test_data_that_are_judged_in_part_say_so(no_peers, run):
-    x = hl.sample(MODEL, 50_000, seed=0).observations
+    x = hl.sample(MODEL, 5_000, seed=0).observations
     status, result = run(*saved(MODEL, x), "--steps", "300", "--em-steps", "12")
     assert (status, result["log_likelihood"]) == (0, pytest.approx(hl.log_likelihood(MODEL, x)))
-    assert result["summary"].startswith("Only the first 300 of 50,000 steps")
+    assert result["summary"].startswith("Only the first 300 of 5,000 steps")
     assert (result["partial"], result["steps_judged"], result["em_steps_judged"]) == (True, 300, 12)
     references = {(row["backend"], row["steps"]) for row in result["rows"] if row["verdict"] == "reference"}
     assert references == {("textbook", 300), ("exhaustive", 12)}

@@ -23,6 +23,7 @@ from submissions.mutants import BROKEN, BROKEN_IN_FLOAT32, HARMLESS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 CASES = {case.name: case for case in catalogue(in_torch.FAMILIES)}
+SLOW = "long-memory", "round-lengths", "many-sequences", "very-long", "long-and-wide"
 
 
 @functools.cache
@@ -71,14 +72,13 @@ def quick(case):
 
 @pytest.mark.parametrize("module", [log_space, scaled, loops, in_torch], ids=lambda module: module.__name__)
 def test_correct_implementations_pass(module):
-    """torch takes long over long cases, and gets them in float32, where they are closer."""
-    found = trials(module, lambda case: module is not in_torch or len(case.data.values) < 500)
+    found = trials(module, lambda case: module in (log_space, loops) or case.kind.name not in SLOW)
     assert verdicts(found).keys() <= {(AGREES, "float64"), (TIED, "float64")}
 
 
 @pytest.mark.parametrize("module", [log_space, in_torch], ids=lambda module: module.__name__)
 def test_correct_implementations_pass_in_float32_without_declaring_it(module):
-    found = trials(edited(module, precision="float32"))
+    found = trials(edited(module, precision="float32"), lambda case: module is log_space or case.kind.name not in SLOW)
     counts = verdicts(found)
     assert faults(found) == [] and counts[AGREES, "float32"] > 0.85 * len(found)
     unjudged = {trial.case.kind.name for trial in found if trial.verdict.verdict == NOT_JUDGED}

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,12 +24,14 @@ from hmmlab.referee.contestant import Contestant
 from hmmlab.referee.isolated import Worker
 from hmmlab.referee.reproduction import script
 from hmmlab.referee.shrinking import shrink
-from hmmlab.referee.submission import as_backend
+from hmmlab.referee.submission import File, as_backend
 from hmmlab.referee.trajectory import Follower, trajectory, well_formed
 from hmmlab.referee.truth import QUANTITIES, Truth, is_long
 from hmmlab.referee.verdicts import NOT_JUDGED, REFERENCE, Verdict
 
 DEFAULT_BACKENDS = ("native", "textbook", "hmmlearn", "pomegranate")
+_FILE_WORKERS: WeakKeyDictionary[File, Worker] = WeakKeyDictionary()
+"""Kept for as long as the `File` is, so that the parts of one report import it once."""
 
 
 def compare(
@@ -118,8 +121,8 @@ def entered(backend: str | Backend, timeout: float | None, long: bool = False) -
     quick = backend in ENGINES and not (long and backend in ("textbook", "exhaustive"))
     if timeout is None or quick or not _installed(backend):
         yield Contestant(backend)
-    elif isinstance(backend, str):
-        idle = _idle_workers(os.getpid(), tuple(sys.path))
+    elif isinstance(backend, str | File):
+        idle: Any = _idle_workers(os.getpid(), tuple(sys.path)) if isinstance(backend, str) else _FILE_WORKERS
         worker = idle.pop(backend, None) or Worker()
         try:
             yield Contestant(backend, worker, timeout)
