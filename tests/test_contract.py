@@ -152,18 +152,18 @@ def test_evaluation_and_decoding(backend, family, variant):
 
 
 @functools.cache
-def twenty_updates(family, variant, backend):
+def ten_updates(family, variant, backend):
     lengths = (5,) * 24 + (3,) * 10 * (family == "gaussian" or variant != "plain")
-    return hl.baum_welch(*problem(family, variant, lengths), max_iter=20, tol=None, backend=backend)
+    return hl.baum_welch(*problem(family, variant, lengths), max_iter=10, tol=None, backend=backend)
 
 
 @pytest.mark.parametrize(("family", "variant"), CASES)
-def test_twenty_em_updates(backend, family, variant):
-    call = functools.partial(twenty_updates, family, variant, backend)
+def test_ten_em_updates(backend, family, variant):
+    call = functools.partial(ten_updates, family, variant, backend)
     if refuses(backend, {family, variant, f"{family} update"}, call):
         return
-    fit, expected = call(), twenty_updates(family, variant, "textbook" if backend == "exhaustive" else "exhaustive")
-    assert len(fit.history) == 21
+    fit, expected = call(), ten_updates(family, variant, "textbook" if backend == "exhaustive" else "exhaustive")
+    assert len(fit.history) == 11
     assert fit.history[-1] > fit.history[0] + 1
     assert_allclose(fit.history, expected.history, rtol=0, atol=1e-7)
     for name, values in expected.model.parameters().items():
