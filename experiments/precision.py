@@ -86,7 +86,8 @@ def draw_lengths(rows: list[Row], page: Page) -> None:
             for name, own in curves.items():
                 errors = [BROKEN if row[quantity] is None else max(row[quantity], LEAST) for row in own]
                 style = {"color": "0.75", "linewidth": 3, "zorder": 0} if name == "tolerance" else backend_style(name)
-                ax.loglog([row["steps"] for row in own], errors, label=name, **style)
+                legend = "tolerance in float64" if name == "tolerance" else name
+                ax.loglog([row["steps"] for row in own], errors, label=legend, **style)
             powers = range(-18, 0, 3)
             ax.set_yticks([*(10.0**n for n in powers), BROKEN], [*(f"$10^{{{n}}}$" for n in powers), "-inf or NaN"])
             ax.set(xlabel="sequence length (steps)", ylabel=label)
