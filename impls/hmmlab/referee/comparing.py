@@ -58,12 +58,13 @@ def compare(
         raise HMMError(f"timeout must be None or a number of seconds above 0 and up to 1e6, not {timeout!r}")
     entrants = _entrants(DEFAULT_BACKENDS if backends is None else backends)
     found = as_model(model, entrants)
-    held, entrants = (
-        (found.model, _entrants([found, *entrants])) if isinstance(found, ModelObject) else (found, entrants)
-    )
+    if isinstance(found, ModelObject):
+        held, entrants = found.model, _entrants([found, *entrants])
+    else:
+        held = found
     truth = Truth(held, checked(held, _listed(x), lengths))
     reproducer = functools.partial(_reproduce, held, truth.data, entrants, updates, timeout)
-    result = Comparison(truth.name, _total(truth), required=backends is not None, reproducer=reproducer)
+    result = Comparison(truth.name, truth.log_likelihood, required=backends is not None, reproducer=reproducer)
     if isinstance(found, ModelObject):
         result.own, result.note = found.name, found.note
         result.log_likelihood = truth.data.total(truth.scores + found.offset)
@@ -174,7 +175,7 @@ def _follow_em(contestants: list[Contestant], truth: Truth, updates: int, result
     }
     history = []
     for step in trajectory(truth, updates):
-        history.append(_total(step))
+        history.append(step.log_likelihood)
         for follower in followers.values():
             follower.follow(step)
     result.histories |= {who.name: np.array(each.history) for who, each in followers.items() if each.history}
@@ -207,7 +208,3 @@ def _reproduce(
             if not step.doubt(row.quantity) and (verdict := contestant.trial(row.quantity, step)[0]).failed:
                 return script(contestant, *shrink(contestant, step, verdict, seconds))
     raise HMMError(f"{row.backend} did not fail on {row.quantity} when it was asked again")
-
-
-def _total(truth: Truth) -> float:
-    return truth.data.total(truth.scores)

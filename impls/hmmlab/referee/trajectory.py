@@ -31,6 +31,7 @@ class Follower:
         self.model: HMM | None = model
         """None once there is nothing to go on from."""
         self.history: list[float] = []
+        """The log-likelihoods of its models: its own, or the reference's where it gives none."""
         self._verdicts: list[Verdict] = []
         self._seconds: list[float] = []
 
@@ -48,8 +49,8 @@ class Follower:
             self._verdicts.append(Verdict(NOT_JUDGED, detail=reason))
         if self.history:
             verdict, scores = self.contestant.trial("log-likelihood", step, model)
-            given = well_formed(verdict, scores)
-            self.history.append(step.data.total(np.asarray(scores, float)) if given else _score(model, step))
+            scores = scores if well_formed(verdict, scores) else Truth(model, step.data).scores
+            self.history.append(step.data.total(np.asarray(scores, float)))
 
     def _out_of_time(self) -> str:
         limit = self.contestant.timeout
@@ -66,7 +67,7 @@ class Follower:
             doubt = own.doubt("em")
             verdict = Verdict(NOT_JUDGED, detail=doubt) if doubt else self.contestant.trial("em", own)[0]
         self._verdicts.append(verdict)
-        self.history.append(_score(model, step) if given[0] is None else float(given[0]))
+        self.history.append(Truth(model, step.data).log_likelihood if given[0] is None else float(given[0]))
         self.model = given[1]
 
     def verdict(self) -> Verdict:
@@ -79,11 +80,6 @@ class Follower:
         others = [verdict.detail for verdict in self._verdicts if not verdict.right]
         detail = f"{len(right)} of {self.updates} updates; then {others[0]}" if others else ""
         return replace(max(right, key=lambda verdict: verdict.error or 0.0), detail=detail)
-
-
-def _score(model: HMM, step: Truth) -> float:
-    """The reference's log-likelihood of a backend's model, for a backend that gives none."""
-    return step.data.total(Truth(model, step.data).scores)
 
 
 def well_formed(verdict: Verdict, answer: object) -> bool:

@@ -55,6 +55,11 @@ class Truth:
             return "the data have probability 0"
         return self._update if quantity == "em" and isinstance(self._update, str) else ""
 
+    @property
+    def log_likelihood(self) -> float:
+        """Of all the sequences, with their weights."""
+        return self.data.total(self.scores)
+
     @cached_property
     def posteriors(self) -> Floats:
         """Zero throughout an impossible sequence."""
@@ -69,7 +74,7 @@ class Truth:
         """The expected counts of the chain. Those of the emissions are None: their estimate reads the data."""
         posteriors, offsets = weighted(self.posteriors, self.data), self.data.offsets
         start, end = posteriors[offsets[:-1]].sum(axis=0), posteriors[offsets[1:] - 1].sum(axis=0)
-        return Statistics(self.data.total(self.scores), start, self._answers.transitions(), end, None)
+        return Statistics(self.log_likelihood, start, self._answers.transitions(), end, None)
 
     @property
     def updated(self) -> HMM | None:
